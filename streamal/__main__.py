@@ -1,0 +1,3 @@
+from streamal.cli import main
+
+main()

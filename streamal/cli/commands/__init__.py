@@ -1,0 +1,1 @@
+"""One module a command. Each defines a function named `command`."""

@@ -1,0 +1,52 @@
+"""Settings of the core."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from streamal.config.base import AsTable, Duration, Names
+from streamal.config.budget import Budget, Share
+from streamal.config.fields import FieldSettings
+from streamal.config.strategy import StrategySettings
+
+Task = Literal["classification", "regression"]
+ThresholdName = Literal["quantile", "fixed", "variable", "randomised", "split"]
+
+
+class LearnerSettings(FieldSettings, StrategySettings):
+    task: Task = Field("classification", description="`classification` or `regression`")
+    classes: Names = Field((), description="The classes. If not set, they are discovered")
+    class_aliases: Annotated[dict[str, str], AsTable] = Field(
+        {}, description="`old=new` pairs that rename or merge classes; stored labels follow"
+    )
+    max_classes: int = Field(1000, ge=2, description="Labels of further classes are refused")
+    class_of_interest: str | None = Field(
+        None, description="A rare class that prediction and selection should favour"
+    )
+    costs: Annotated[dict[str, PositiveFloat], AsTable] = Field(
+        {}, description="The cost of missing each class, as in `fraud=20`; others cost 1"
+    )
+    model: str = Field(
+        "gp", description="A built-in model, a River class, or a factory `package.module:function`"
+    )
+    model_params: Annotated[dict[str, Any], AsTable] = Field(
+        {}, description="Keyword arguments for the model"
+    )
+    budget: Budget = Field(Share(0.05), description="A share (`0.05`, `5%`) or a rate (`200/day`)")
+    threshold: ThresholdName = Field(
+        "quantile", description="`quantile`, `fixed`, `variable`, `randomised` or `split`"
+    )
+    fixed_threshold: float = Field(0.1, description="The score that the `fixed` rule asks above")
+    audit_share: float = Field(
+        0.1, ge=0, le=1, description="The share of the budget drawn at random, to measure quality"
+    )
+    max_open_queries: int = Field(5000, ge=1, description="The cap on unanswered queries")
+    query_ttl: Duration = Field(86400, description="How long a query stays open")
+    seed: int = Field(0, ge=0, description="Seeds every random choice")
+
+    @model_validator(mode="after")
+    def _classes_need_classification(self) -> Self:
+        named = ("classes", "class_aliases", "class_of_interest", "costs")
+        if self.task == "regression" and (used := [name for name in named if getattr(self, name)]):
+            raise ValueError(f"setting {used[0]} does not apply to regression")
+        return self

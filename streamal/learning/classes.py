@@ -1,0 +1,111 @@
+"""The classes of a task, and how labels as people spell them map to those."""
+
+import math
+
+import numpy as np
+
+from streamal.config.learner import LearnerSettings
+from streamal.errors import InputError, SettingsError
+from streamal.learning.arrays import Floats
+from streamal.messages import LabelValue, Target
+
+INTEREST_COST = 10.0
+"""Missing the class of interest costs as much as this many false alarms, unless `costs` says."""
+MAX_TARGET = 1e30
+"""Squares of larger values overflow the model's arithmetic."""
+
+
+def _spelling(label: LabelValue) -> str:
+    text = str(label).lower() if isinstance(label, bool) else " ".join(str(label).split())
+    whole, point, fraction = text.partition(".")
+    is_whole_number = point and whole.removeprefix("-").isdigit() and not fraction.strip("0")
+    return whole if is_whole_number else text
+
+
+def _key(label: LabelValue) -> str:
+    return _spelling(label).casefold()
+
+
+class Classes:
+    """Declared or discovered classes, in a stable order. For regression there are none.
+
+    Letter case, stray spaces and number spelling (`1`, `"1"`, `1.0`) make no difference.
+    """
+
+    def __init__(self, settings: LearnerSettings) -> None:
+        self.regression = settings.task == "regression"
+        self.declared = bool(settings.classes)
+        self.names: list[str] = []
+        self._limit = settings.max_classes
+        self._aliases = {_key(old): new for old, new in settings.class_aliases.items()}
+        self._indexes: dict[str, int] = {}
+        for name in settings.classes:
+            if _key(name) not in self._aliases:
+                self._add(_spelling(name))
+        costs = dict(settings.costs)
+        if settings.class_of_interest is not None:
+            costs = {settings.class_of_interest: INTEREST_COST} | costs
+        try:
+            for name in self._aliases.values():
+                self.resolve(name)
+            self._costs = {_key(self.resolve(name)): cost for name, cost in costs.items()}
+        except InputError as error:
+            raise SettingsError(f"in class_aliases, class_of_interest or costs: {error}") from None
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def resolve(self, label: LabelValue) -> Target:
+        """Give the class or number that a label means, or raise InputError. Changes nothing."""
+        if self.regression:
+            return _number(label)
+        name = _spelling(self._renamed(label))
+        if (index := self._indexes.get(name.casefold())) is not None:
+            return self.names[index]
+        if not name:
+            raise InputError("a label cannot be blank; send null to retract one", "unknown_class")
+        if self.declared:
+            known = ", ".join(self.names[:20]) + (", …" if len(self.names) > 20 else "")
+            raise InputError(f"{label!r} is not one of the classes ({known})", "unknown_class")
+        if len(self.names) >= self._limit:
+            raise InputError(
+                f"{label!r} is one class more than max_classes ({self._limit}) allows; "
+                "if the labels are quantities, set the task to regression",
+                "too_many_classes",
+            )
+        return name
+
+    def encode(self, label: LabelValue) -> float:
+        """Give the model's target for a label: a number, or a class's index, adding a new class."""
+        target = self.resolve(label)
+        return self._add(target) if isinstance(target, str) else target
+
+    @property
+    def costs(self) -> Floats | None:
+        """The cost of missing each class, or None if they are all alike."""
+        if not self._costs:
+            return None
+        return np.array([self._costs.get(name.casefold(), 1.0) for name in self.names])
+
+    def _renamed(self, label: LabelValue) -> LabelValue:
+        for _ in self._aliases:  # follows a chain of renames, and cannot loop for ever
+            if _key(label) not in self._aliases:
+                break
+            label = self._aliases[_key(label)]
+        return label
+
+    def _add(self, name: str) -> int:
+        index = self._indexes.setdefault(name.casefold(), len(self.names))
+        if index == len(self.names):
+            self.names.append(name)
+        return index
+
+
+def _number(label: LabelValue) -> float:
+    try:
+        number = float(label)
+    except (ValueError, OverflowError):
+        number = math.nan
+    if isinstance(label, bool) or not abs(number) <= MAX_TARGET:
+        raise InputError(f"{label!r} is not a number within ±{MAX_TARGET:g}", "not_a_number")
+    return number
