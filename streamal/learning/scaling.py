@@ -1,0 +1,185 @@
+"""Turns features of every kind into one bounded, dense matrix."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from streamal.learning.arrays import Floats, Ints
+from streamal.learning.features.batch import Features
+from streamal.learning.sample import Rows, Sample
+
+MAX_DEVIATIONS = 100.0
+"""A number further than this from its column's centre counts as this far."""
+WINSOR = 8.0
+"""In measuring a column's spread, a value counts for at most this many typical deviations."""
+MAX_INDICATORS = 512
+"""The commonest category values, over all fields, get a column each."""
+_HUGE = 1e150
+
+
+class NumberScale:
+    """Standardises by statistics that outliers cannot move, then tames the tails with asinh."""
+
+    def __init__(self, numbers: Floats) -> None:
+        self.width = numbers.shape[1]
+        columns = np.clip(numbers.T, -_HUGE, _HUGE, order="C", dtype=np.float64)
+        present = ~np.isnan(columns)
+        counts = np.maximum(present.sum(axis=1), 1)
+        median = _quantile(columns, 0.5)[:, None]
+        offsets = np.where(present, columns - median, 0)
+        # Zeros are left out, so that a column that is mostly one value keeps its other values.
+        sizes = np.where(offsets == 0, np.nan, np.abs(offsets))
+        limit = WINSOR * _quantile(sizes, 0.75)[:, None]
+        offsets = np.clip(offsets, -limit, limit)
+        shift = offsets.sum(axis=1) / counts
+        spread = np.sqrt(np.maximum((offsets**2).sum(axis=1) / counts - shift**2, 0))
+        varies = spread > 1 / _HUGE
+        if _share_a_unit(np.ptp(offsets[varies], axis=1) if varies.any() else spread[:0]):
+            typical = np.quantile(spread[varies], 0.75)
+            spread = np.maximum(spread, typical)
+        self.varies = varies
+        self._centre = median[:, 0] + shift
+        self._spread = np.where(varies, spread, np.maximum(np.abs(self._centre), 1))
+
+    def __call__(self, rows: Rows) -> Floats:
+        with np.errstate(over="ignore"):
+            scaled = ((rows.numbers_to(self.width) - self._centre) / self._spread).astype("f4")
+        scaled[np.isnan(scaled)] = 0
+        np.clip(scaled, -MAX_DEVIATIONS, MAX_DEVIATIONS, out=scaled)
+        return np.asarray(np.arcsinh(scaled, out=scaled))
+
+
+def _quantile(columns: Floats, share: float) -> Floats:
+    """The lower quantile of each row of `columns`, without NaNs; 0 where there is nothing."""
+    if not columns.size:
+        return np.zeros(len(columns))
+    last = np.maximum((~np.isnan(columns)).sum(axis=1) - 1, 0)
+    ordered = np.sort(columns, axis=1)
+    return np.nan_to_num(ordered[np.arange(len(columns)), (last * share).astype(int)])
+
+
+def _share_a_unit(ranges: Floats) -> bool:
+    """Many columns with one range are pixels or the like, whose quiet ones should stay quiet."""
+    return len(ranges) >= 32 and np.mean(ranges >= 0.9 * np.quantile(ranges, 0.9)) > 0.4
+
+
+class Indicators:
+    """One-hot columns for the commonest values of each categorical field."""
+
+    def __init__(self, categories: Ints) -> None:
+        found = [np.unique(column[column != 0], return_counts=True) for column in categories.T]
+        counts = np.concatenate([np.empty(0), *(count for _, count in found)])
+        kept = np.zeros(len(counts), bool)
+        kept[np.argsort(-counts, kind="stable")[:MAX_INDICATORS]] = True
+        ends = np.cumsum([len(values) for values, _ in found])
+        self.values = [
+            values[kept[end - len(values) : end]]
+            for (values, _), end in zip(found, ends, strict=True)
+        ]
+        self.width = int(kept.sum())
+
+    def __call__(self, rows: Rows) -> Floats:
+        matrix = np.zeros((len(rows), self.width), np.float32)
+        start = 0
+        for values, column in zip(self.values, rows.categories.T, strict=False):
+            if len(values):
+                places = np.minimum(np.searchsorted(values, column), len(values) - 1)
+                matrix[np.arange(len(rows)), start + places] = values[places] == column
+                start += len(values)
+        return matrix
+
+
+class TokenSketch:
+    """TF-IDF vectors of unit length, folded with random signs into `width` columns."""
+
+    def __init__(self, tokens: csr_array | None, width: int) -> None:
+        self.width = 0 if tokens is None else width
+        if tokens is not None:
+            counts = np.bincount(tokens.indices, minlength=tokens.shape[1])
+            signs = 1 - 2 * (np.arange(len(counts)) // width % 2)
+            rarity = 1 + np.log((1 + tokens.shape[0]) / (1 + counts))
+            self._weights = (signs * rarity).astype(np.float32)
+
+    def __call__(self, rows: Rows) -> Floats:
+        tokens = rows.tokens
+        if tokens is None or not self.width:
+            return np.zeros((len(rows), self.width), np.float32)
+        weights = np.sqrt(tokens.data, dtype=np.float32) * self._weights[tokens.indices]
+        folded = (weights, tokens.indices % self.width, tokens.indptr)
+        return unit_rows(csr_array(folded, shape=(len(rows), self.width)).toarray())
+
+
+def unit_rows(matrix: Floats) -> Floats:
+    """Scale each row to length 1, in place. A row of zeros stays so."""
+    matrix /= np.sqrt(np.einsum("ij,ij->i", matrix, matrix))[:, None] + 1e-12
+    return matrix
+
+
+class Scale:
+    """A fixed map from rows to a matrix, measured on a sample. Later fields are ignored."""
+
+    def __init__(self, sample: Rows, token_width: int) -> None:
+        self.numbers = NumberScale(sample.numbers)
+        self.indicators = Indicators(sample.categories)
+        self.tokens = TokenSketch(sample.tokens, token_width)
+        self.embedding_width = sample.widths[3]
+
+    def __call__(self, rows: Rows) -> Floats:
+        parts = [self.numbers(rows)]
+        if self.indicators.width:
+            parts.append(self.indicators(rows))
+        if self.tokens.width:
+            parts.append(self.tokens(rows))
+        if self.embedding_width:
+            parts.append(rows.embeddings_to(self.embedding_width))
+        return np.concatenate(parts, axis=1, dtype=np.float32) if len(parts) > 1 else parts[0]
+
+
+class Scaler:
+    """A `Scale` that follows a stream, for models that cannot rescale what they have learned."""
+
+    SAMPLE_SIZE = 1000
+    TOKEN_WIDTH = 512
+    HORIZON = 100_000
+    """The statistics describe about this many of the latest rows."""
+
+    def __init__(self) -> None:
+        self._sample = Sample(self.SAMPLE_SIZE, np.random.default_rng(0))
+        self._scale = Scale(Rows(), self.TOKEN_WIDTH)
+        self._names: tuple[str, ...] = ()
+        self._widths = Rows().widths
+        self._due = 0.0
+
+    def observe(self, features: Features) -> None:
+        self._sample.fade(np.exp(-len(features) / self.HORIZON))
+        self._sample.add(Rows.of(features))
+
+    def dense(self, features: Features) -> tuple[tuple[str, ...], Floats]:
+        """Give column names and a finite float32 matrix. Columns can come and go between calls."""
+        rows = Rows.of(features)
+        has_new_fields = any(np.greater(rows.widths, self._widths))
+        if len(rows) and (has_new_fields or self._sample.admitted > self._due):
+            self._measure(features)
+        return self._names, self._scale(rows)
+
+    def _measure(self, features: Features) -> None:
+        sample = self._sample.rows
+        if len(sample) < self.SAMPLE_SIZE or any(
+            np.greater(Rows.of(features).widths, self._widths)
+        ):
+            sample = Rows.join([sample, Rows.of(features).take(slice(self.SAMPLE_SIZE))])
+        scale = Scale(sample, self.TOKEN_WIDTH)
+        numbers, categories = features.number_names, features.category_names
+        if len(numbers) < scale.numbers.width or len(categories) < len(scale.indicators.values):
+            return  # an old batch does not name the newer fields; the next call will do
+        self._scale, self._widths = scale, sample.widths
+        self._due = self._sample.admitted + min(self._sample.admitted, self.SAMPLE_SIZE) / 4
+        self._names = (
+            *numbers,
+            *(
+                f"{name}={value:x}"
+                for name, values in zip(categories, scale.indicators.values, strict=True)
+                for value in values.tolist()
+            ),
+            *(f"token:{column}" for column in range(scale.tokens.width)),
+            *(f"embedding:{column}" for column in range(scale.embedding_width)),
+        )
