@@ -1,8 +1,10 @@
 """Settings of the core."""
 
+import json
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from streamal.config.base import AsTable, Duration, Names
 from streamal.config.budget import Budget, Share
@@ -43,6 +45,16 @@ class LearnerSettings(FieldSettings, StrategySettings):
     max_open_queries: int = Field(5000, ge=1, description="The cap on unanswered queries")
     query_ttl: Duration = Field(86400, description="How long a query stays open")
     seed: int = Field(0, ge=0, description="Seeds every random choice")
+
+    @field_validator("model_params")
+    @classmethod
+    def _numbers_from_text(cls, params: dict[str, Any]) -> dict[str, Any]:
+        """`n_estimators=20` in a variable or a flag means the number."""
+        read = dict(params)
+        for name, value in params.items():
+            with suppress(TypeError, ValueError):
+                read[name] = json.loads(value)
+        return read
 
     @model_validator(mode="after")
     def _classes_need_classification(self) -> Self:

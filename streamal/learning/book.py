@@ -3,11 +3,12 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
+from collections import Counter, OrderedDict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from streamal.messages import MAX_ID_LENGTH, Example, Label, LabelValue, Query
+from streamal.messages import MAX_ID_LENGTH, Example, Label, LabelValue, Query, id_text
 
 MAX_ANSWERS = 16
 """An item keeps the latest answer of this many labelers."""
@@ -18,6 +19,18 @@ _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str
 def fingerprint(example: Example) -> str:
     """A short hash of an example's content, whatever the order of its keys."""
     return hashlib.blake2b(_CANONICAL.encode(example).encode(), digest_size=8).hexdigest()
+
+
+class HistoryIds:
+    """Names rows that have no id by their content, so that teaching them again is a repeat."""
+
+    def __init__(self) -> None:
+        self._copies: Counter[str] = Counter()
+
+    def __call__(self, example: Example) -> str:
+        name = fingerprint(example)
+        self._copies[name] += 1
+        return name if self._copies[name] == 1 else f"{name}-{self._copies[name]}"
 
 
 class Answer(NamedTuple):
@@ -85,9 +98,7 @@ class Book(ABC):
     def id_for(self, id: str, example: Example) -> str:
         """Give `id`, or `id~hash` if `id` already names other content."""
         known = self.get(id)
-        if known is None or known.example is None or known.example == example:
-            return id
-        return other_id(id, example)
+        return id_beside(known.example if known else None, id, example)
 
     def record_query(self, query: Query) -> Change:
         """A repeat changes nothing, but an item whose query has expired can be asked again."""
@@ -124,9 +135,19 @@ class Book(ABC):
         return Change(before, after)
 
 
-def other_id(id: str, example: Example) -> str:
-    suffix = f"~{fingerprint(example)}"
+def id_beside(known: Example | None, id: str, example: Example) -> str:
+    """Give `id`, or `id~hash` if the example `known` under that id has other content."""
+    if known is None or known == example or _content(known, id) == _content(example, id):
+        return id
+    suffix = f"~{fingerprint(_content(example, id))}"
     return id[: MAX_ID_LENGTH - len(suffix)] + suffix
+
+
+def _content(example: Example, id: str) -> Example:
+    """Leave out what one entry path carries and another does not: nulls, and the id itself."""
+    return {
+        name: value for name, value in example.items() if value is not None and id_text(value) != id
+    }
 
 
 def _with_answer(item: Item, new: Answer, is_live: bool) -> tuple[Answer, ...]:
@@ -144,8 +165,12 @@ def _with_answer(item: Item, new: Answer, is_live: bool) -> tuple[Answer, ...]:
 
 
 class MemoryBook(Book):
-    def __init__(self) -> None:
+    """Keeps every label, and the latest `max_waiting` items that lack an answer or an example."""
+
+    def __init__(self, max_waiting: int) -> None:
         self._items: dict[str, Item] = {}
+        self._waiting: OrderedDict[str, None] = OrderedDict()
+        self._max_waiting = max_waiting
 
     def __iter__(self) -> Iterator[Item]:
         return iter(self._items.values())
@@ -155,9 +180,15 @@ class MemoryBook(Book):
 
     def put(self, item: Item) -> None:
         self._items[item.id] = item
+        self._waiting.pop(item.id, None)
+        if item.label is None:
+            self._waiting[item.id] = None
+        if len(self._waiting) > self._max_waiting:
+            self.delete(next(iter(self._waiting)))
 
     def delete(self, id: str) -> None:
         self._items.pop(id, None)
+        self._waiting.pop(id, None)
 
     def labelled_ids(self) -> list[str]:
         labelled = (item for item in self if item.label is not None)

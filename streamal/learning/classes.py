@@ -1,6 +1,8 @@
 """The classes of a task, and how labels as people spell them map to those."""
 
+import copy
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -74,6 +76,20 @@ class Classes:
                 "too_many_classes",
             )
         return name
+
+    def check(self, labels: Iterable[LabelValue]) -> None:
+        """Raise InputError unless all of these could be learned together. Changes nothing."""
+        trial = copy.copy(self)
+        trial.names, trial._indexes = self.names.copy(), self._indexes.copy()
+        for label in labels:
+            trial.encode(label)
+
+    def meaning(self, label: LabelValue | None) -> Target | None:
+        """Like `resolve`, but give None for what cannot be learned."""
+        try:
+            return None if label is None else self.resolve(label)
+        except InputError:
+            return None
 
     def encode(self, label: LabelValue) -> float:
         """Give the model's target for a label: a number, or a class's index, adding a new class."""

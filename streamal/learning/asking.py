@@ -1,0 +1,71 @@
+"""Turning a chosen example into a query."""
+
+import math
+
+from streamal.config.learner import LearnerSettings
+from streamal.learning.accountant import Accountant
+from streamal.learning.book import Book, fingerprint, id_beside
+from streamal.learning.knowledge import Knowledge
+from streamal.learning.open_queries import OpenQueries, OpenQuery
+from streamal.learning.shortlist import Candidate
+from streamal.messages import Audit, Example, Query
+
+AUDIT = "audit"
+
+
+class Round:
+    """The queries of one moment. They are paid for and opened as they are added."""
+
+    def __init__(
+        self,
+        settings: LearnerSettings,
+        knowledge: Knowledge,
+        book: Book,
+        open: OpenQueries,
+        account: Accountant,
+        now: float,
+    ) -> None:
+        self.knowledge, self.open, self.account, self.now = knowledge, open, account, now
+        self._settings, self._book = settings, book
+        self.asked: dict[int, Query] = {}
+        """The queries, by their examples' positions in the stream."""
+
+    def ask(
+        self, candidate: Candidate, score: float, reason: str, audit_chance: float | None = None
+    ) -> bool:
+        """Ask, unless the queue is full or the item is already open or labelled."""
+        if len(self.open) >= self._settings.max_open_queries or candidate.position in self.asked:
+            return False
+        example = self.knowledge.encoder.redact(candidate.example)
+        id = self._unused_id(candidate, example)
+        if id is None:
+            return False
+        belief, audit = self.knowledge.describe([candidate.example])[0], None
+        if audit_chance is not None:
+            audit = Audit(prediction=belief["prediction"], probability=audit_chance)
+            belief = {"prediction": None, "probabilities": {}}
+        query = Query.model_construct(
+            id=id,
+            example=example,
+            score=score if math.isfinite(score) else 0.0,
+            reason=reason,
+            seen_at=candidate.seen_at,
+            asked_at=self.now,
+            expires_at=self.now + self._settings.query_ttl,
+            audit=audit,
+            **belief,
+        )
+        self.account.spend(self.now)
+        self.open.add(OpenQuery(query, candidate.identity, own=True))
+        self.knowledge.clock.advance(candidate.seen_at)
+        self.asked[candidate.position] = query
+        return True
+
+    def _unused_id(self, candidate: Candidate, example: Example) -> str | None:
+        id = candidate.id or f"{candidate.position}-{fingerprint(example)}"
+        if (entry := self.open.get(id)) is not None:  # the book may not have it yet
+            id = id_beside(entry.query.example, id, example)
+        id = self._book.id_for(id, example)
+        item = self._book.get(id)
+        is_known = item is not None and (item.label is not None or item.is_open(self.now))
+        return None if is_known or self.open.get(id) else id

@@ -1,0 +1,199 @@
+"""Any River classifier or regressor, as a model for the core."""
+
+import logging
+import math
+import re
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from river.base import Classifier
+
+from streamal.errors import SettingsError
+from streamal.learning.arrays import Floats
+from streamal.learning.classes import Classes
+from streamal.learning.evidence import Beliefs, Evidence, Need
+from streamal.learning.features.batch import Features
+from streamal.learning.sample import Rows, Sample
+from streamal.learning.scaling import Scaler
+from streamal.messages import Example
+
+log = logging.getLogger(__name__)
+
+REFERENCE_ROWS = 256
+RESIDUALS = 200
+"""A regressor's interval comes from this many errors on labels that it had not yet learned."""
+LEAST_FOR_A_FRAME = 16
+
+Row = dict[str, Any]
+
+
+class RiverModel:
+    """Feeds the estimator scaled numbers or, given `flatten`, the fields as they are.
+
+    Whatever the estimator raises or returns for one row costs that row only.
+    """
+
+    def __init__(
+        self, estimator: Any, classes: Classes, flatten: Callable[[Example], Row] | None = None
+    ) -> None:
+        method = "predict_one" if classes.regression else "predict_proba_one"
+        if not (hasattr(estimator, "learn_one") and hasattr(estimator, method)) or (
+            classes.regression and isinstance(_last_step(estimator), Classifier)
+        ):
+            kind = "regressor" if classes.regression else "classifier"
+            raise SettingsError(f"model {type(estimator).__name__} is not a River {kind}")
+        self._estimator, self._classes, self._flatten = estimator, classes, flatten
+        self._is_binary = _is_binary(_last_step(estimator))
+        if self._is_binary and len(classes) > 2:
+            raise SettingsError(
+                f"model {type(_last_step(estimator)).__name__} handles two classes, "
+                f"and {len(classes)} are declared"
+            )
+        self._takes_frames = hasattr(_last_step(estimator), "predict_proba_many")
+        self._scaler = Scaler()
+        self._references = Sample(REFERENCE_ROWS, np.random.default_rng(0))
+        self._residuals: deque[float] = deque(maxlen=RESIDUALS)
+        self._indexes: dict[Any, int] = {}
+        self._is_trained = self._has_warned = False
+
+    @property
+    def offers(self) -> frozenset[Need]:
+        shares = () if self._classes.regression else (Need.PROBABILITIES,)
+        return frozenset({Need.GEOMETRY, *shares})
+
+    def observe(self, features: Features) -> None:
+        self._scaler.observe(features)
+        self._references.fade(math.exp(-len(features) / Scaler.HORIZON))
+        self._references.add(Rows.of(features))
+
+    def learn(self, features: Features, targets: Floats, ticks: Floats) -> int:
+        failed = 0
+        for row, target in zip(self._rows(features), targets.tolist(), strict=True):
+            try:
+                self._learn_one(row, target)
+            except Exception as error:
+                self._warn(error)
+                failed += 1
+        return failed
+
+    def predict(self, features: Features, tick: float) -> Beliefs:
+        if self._classes.regression:
+            values = np.array([self._value(row) for row in self._rows(features)])
+            spread = np.quantile(self._residuals, 0.95) if self._residuals else 0.0
+            return Beliefs(values=values, spread=np.full(len(values), spread))
+        rows = self._rows(features)
+        answers = self._answers_at_once(rows) or [self._answer(row) for row in rows]
+        shares = np.zeros((len(rows), len(self._classes)))
+        for row, answer in enumerate(answers):
+            if answer:
+                shares[row, list(answer)] = list(answer.values())
+            else:
+                shares[row] = math.nan if answer is None else 1
+        with np.errstate(invalid="ignore", divide="ignore"):
+            shares = np.where(shares >= 0, shares, np.nan) / shares.sum(axis=1, keepdims=True)
+        return Beliefs(probabilities=shares)
+
+    def examine(
+        self, candidates: Features, pending: Features, tick: float, needs: frozenset[Need]
+    ) -> Evidence:
+        evidence = Evidence(len(candidates), self.predict(candidates, tick))
+        if Need.GEOMETRY in needs:
+            rows = Rows.join([Rows.of(candidates), self._references.rows])
+            both = replace(
+                candidates,
+                numbers=rows.numbers,
+                categories=rows.categories,
+                tokens=rows.tokens,
+                embeddings=rows.embeddings,
+            )
+            points = self._scaler.dense(both)[1]
+            evidence.points, evidence.reference_points = np.split(points, [len(candidates)])
+        return evidence
+
+    def _rows(self, features: Features) -> list[Row]:
+        if self._flatten is not None:
+            return [self._flatten(example) for example in features.examples]
+        names, matrix = self._scaler.dense(features)
+        return [dict(zip(names, row, strict=True)) for row in matrix.tolist()]
+
+    def _learn_one(self, row: Row, target: float) -> None:
+        label: object = target
+        if self._classes.regression:
+            if self._is_trained and math.isfinite(residual := abs(self._value(row) - target)):
+                self._residuals.append(residual)
+        elif not self._is_binary:
+            label = self._classes.names[int(target)]
+        elif target < 2:
+            label = bool(target)
+        else:
+            raise ValueError("the model handles two classes, and this label is of a third")
+        self._estimator.learn_one(row, label)
+        self._is_trained = True
+
+    def _value(self, row: Row) -> float:
+        try:
+            return float(self._estimator.predict_one(row))
+        except Exception as error:
+            if not self._is_trained:
+                return 0.0
+            self._warn(error)
+            return math.nan
+
+    def _answer(self, row: Row) -> dict[int, float] | None:
+        """Give shares by class index: none if the estimator has no opinion, None if it fails."""
+        try:
+            return self._by_index(self._estimator.predict_proba_one(row))
+        except Exception as error:
+            if not self._is_trained:
+                return {}
+            self._warn(error)
+            return None
+
+    def _answers_at_once(self, rows: list[Row]) -> list[dict[int, float] | None]:
+        """Score the batch in one call. Giving nothing sends it row by row, to find a bad row."""
+        if not (self._takes_frames and self._is_trained) or len(rows) < LEAST_FOR_A_FRAME:
+            return []
+        if any(row.keys() != rows[0].keys() for row in rows):  # a frame would fill gaps with NaN
+            return []
+        import pyarrow  # large, and needed by few estimators
+
+        try:
+            frame = self._estimator.predict_proba_many(pyarrow.Table.from_pylist(rows))
+            return [self._by_index(answer) for answer in frame.to_pylist()]
+        except Exception:
+            self._takes_frames = False
+            return []
+
+    def _by_index(self, answer: Mapping[Any, float]) -> dict[int, float] | None:
+        shares = {}
+        for label, share in answer.items():
+            if not math.isfinite(share):
+                return None
+            if self._is_binary:
+                index = ("False", "True").index(str(label))
+            else:
+                index = self._indexes.get(label, -1)
+                if index < 0:  # an estimator that came trained knows classes that we do not
+                    index = self._indexes[label] = int(self._classes.encode(label))
+            if index < len(self._classes):
+                shares[index] = float(share)
+        return shares
+
+    def _warn(self, error: Exception) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            log.warning("the model failed on a row, which is set aside and counted: %r", error)
+
+
+def _last_step(estimator: Any) -> Any:
+    return getattr(estimator, "_last_step", estimator)
+
+
+def _is_binary(estimator: Any) -> bool:
+    """Whether it wants False and True. Users' own classes often forget to say that they don't."""
+    modules = [kind.__module__ for kind in type(estimator).__mro__]
+    is_rivers = any(re.match(r"river\.(?!base)", name) for name in modules)
+    return is_rivers and isinstance(estimator, Classifier) and not estimator._multiclass

@@ -1,0 +1,60 @@
+"""The best of the recent examples."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamal.learning.arrays import Floats
+from streamal.messages import Example
+
+
+@dataclass(slots=True)
+class Candidate:
+    id: str | None
+    example: Example
+    identity: Hashable
+    seen_at: float
+    screen: float
+    position: int
+    """The number of examples before this one."""
+    earned: float
+    """The credit that had been earned when it came."""
+
+
+class Shortlist:
+    """Holds no two copies of an example. Ties break at random."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self._ranked: list[Candidate] = []
+
+    def __len__(self) -> int:
+        return len(self._ranked)
+
+    def best(self, count: int) -> list[Candidate]:
+        return self._ranked[:count]
+
+    def keep(self, wanted: Callable[[Candidate], bool]) -> None:
+        self._ranked = list(filter(wanted, self._ranked))
+
+    def offer(
+        self, screens: Floats, capacity: int, candidate: Callable[[int], Candidate | None]
+    ) -> None:
+        """Admit the rows that rank within `capacity`. `candidate` builds one, or turns it down."""
+        is_full = len(self._ranked) >= capacity
+        rows = np.flatnonzero(
+            screens >= (self._ranked[capacity - 1].screen if is_full else -np.inf)
+        )
+        if not len(rows):
+            return
+        rows = self._rng.permutation(rows)
+        held = {each.identity for each in self._ranked}
+        admitted: list[Candidate] = []
+        for row in rows[np.argsort(-screens[rows])].tolist():
+            if (new := candidate(row)) is not None and new.identity not in held:
+                held.add(new.identity)
+                admitted.append(new)
+                if len(admitted) == capacity:
+                    break
+        self._ranked = sorted(admitted + self._ranked, key=lambda each: -each.screen)[:capacity]

@@ -1,0 +1,87 @@
+"""Replaying labelled rows through the core, with the labels hidden until they are asked for."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+from streamal.config.budget import Share
+from streamal.config.learner import LearnerSettings
+from streamal.errors import InputError
+from streamal.learning.core import ActiveLearner
+from streamal.learning.predictions import Predictions
+from streamal.learning.scorecard import Scorecard
+from streamal.messages import Example, Label, Target
+
+LARGEST_BATCH = 100
+NO_LIMIT = 10**9
+
+
+class Simulation:
+    """Every row is predicted before anything is learned from it. One row takes one second.
+
+    A label arrives `delay` rows after it was asked for. A row that has none is never answered, and
+    is left out of the figures. Keyword arguments go to `ActiveLearner`.
+    """
+
+    def __init__(
+        self, settings: LearnerSettings | None = None, delay: int = 0, **overrides: Any
+    ) -> None:
+        self._delay = delay
+        self._now = 0
+        # The simulated labeler keeps up, so only the user's own limits on the queue apply.
+        limits = {"max_open_queries", "query_ttl"} - (
+            settings.model_fields_set if settings else set()
+        )
+        options = dict.fromkeys(limits, NO_LIMIT) | overrides
+        self.learner = ActiveLearner(settings, clock=lambda: self._now, **options)
+        self.scorecard = Scorecard(self.learner.settings)
+        self._truths: list[Target | None] = []
+        self._due: deque[tuple[int, Label]] = deque()
+        budget = self.learner.settings.budget
+        per_row = budget.share if isinstance(budget, Share) else budget.per_second
+        self._batch = math.ceil(1 / max(per_row, 1 / LARGEST_BATCH))
+
+    def run(self, rows: Iterable[Example]) -> Scorecard:
+        """Replay rows that hold their label in the settings' `label_field`."""
+        for _ in self.steps(rows):
+            pass
+        return self.scorecard
+
+    def steps(self, rows: Iterable[Example]) -> Iterable[Predictions]:
+        """Like `run`, but yield each batch's predictions."""
+        rows = iter(rows)
+        while batch := list(islice(rows, self._deliver())):
+            yield self._step(batch)
+
+    def _deliver(self) -> int:
+        """Hand over the labels that are due, and give the size of the next batch.
+
+        A batch ends where a label is earned or arrives, so it sees no further than single rows do.
+        """
+        row, arrived = len(self._truths), []
+        while self._due and self._due[0][0] <= row:
+            arrived.append(self._due.popleft()[1])
+        if arrived:
+            self.learner.learn(arrived)
+        size = self._batch - row % self._batch
+        return min(size, self._due[0][0] - row) if self._due else size
+
+    def _step(self, rows: Sequence[Example]) -> Predictions:
+        first, examples = len(self._truths), [dict(row) for row in rows]
+        for example in examples:
+            label = example.pop(self.learner.settings.label_field, None)
+            try:
+                self._truths.append(self.scorecard.target(label))
+            except InputError as error:
+                raise InputError(f"row {len(self._truths) + 1}: {error}", error.cause) from None
+        positions = range(first, len(self._truths))
+        self._now = positions[-1]
+        predictions, queries = self.learner.observe(examples, list(map(str, positions)), positions)
+        answers = [self._truths[int(query.id)] for query in queries]
+        self.scorecard.add(predictions.values, self._truths[first:], answers)
+        for query, answer in zip(queries, answers, strict=True):
+            if answer is not None:
+                self._due.append((self._now + self._delay, Label(id=query.id, label=answer)))
+        return predictions

@@ -1,0 +1,133 @@
+"""Keeps the model in step with the labels.
+
+A new label is learned at once. After a correction a new model is built, a step at a time, while
+the old one keeps scoring.
+"""
+
+from collections import deque
+from collections.abc import Callable, Container, Hashable, Sequence
+
+from streamal.learning.book import Book, Change, Item
+from streamal.learning.features.batch import Features
+from streamal.learning.knowledge import Knowledge
+from streamal.learning.open_queries import OpenQueries
+from streamal.messages import Example
+
+RECENT = 2000
+"""The unlabeled examples that a new model starts from,"""
+RECENT_VALUES = 500_000
+"""or fewer if they would hold more values than this."""
+LABELS_A_STEP = 2000
+QUIET_SECONDS = 0.5
+"""Corrections come in runs, so relearning waits for a pause this long,"""
+LONGEST_WAIT = 10.0
+"""but no longer than this."""
+
+
+class Tutor:
+    def __init__(self, blank: Callable[[], Knowledge], book: Book, open: OpenQueries) -> None:
+        self._blank, self._book, self._open = blank, book, open
+        self.knowledge = blank()
+        self._encoder = self.knowledge.encoder
+        self.recent: deque[Example] = deque(maxlen=RECENT)
+        self.version = 0
+        self._corrections: tuple[float, float] | None = None
+        """The times of the first and the last correction that no model reflects yet."""
+        self._successor: Knowledge | None = None
+        self._unlearned: deque[str] = deque()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._corrections is not None or self._successor is not None
+
+    def show(self, features: Features) -> Knowledge:
+        """Show the model rows that the encoder has just observed."""
+        self.recent.extend(features.examples)
+        width = len(features.number_names) + len(features.category_names)
+        while len(self.recent) * width > RECENT_VALUES:
+            self.recent.popleft()
+        if self.knowledge.revision != self._encoder.revision:
+            self._rebuild()  # the old model cannot read the new columns, so this cannot wait
+        elif len(features):
+            self.knowledge.model.observe(features)
+        return self.knowledge
+
+    def follow(
+        self, changes: Sequence[Change], own: Container[str], counted: Container[str], now: float
+    ) -> None:
+        """`own` items have been shown to the model, and the clock has `counted` others too."""
+        meaning = self.knowledge.classes.meaning
+        new: list[Item] = []
+        for before, after in changes:
+            old, label = (None if item is None else item.label for item in (before, after))
+            if old is None and after is not None and label is not None:
+                new.append(after)
+            elif old is not None and meaning(old) != meaning(label):
+                self._corrections = (self._corrections[0] if self._corrections else now, now)
+        unseen = [item.example for item in new if item.id not in own and item.example is not None]
+        if unseen:
+            current = self.knowledge
+            features = self._encoder.observe(unseen)
+            # History stands in for the stream only until there is enough of the stream itself.
+            is_wanted = len(self.recent) < RECENT or current.revision != self._encoder.revision
+            if is_wanted and self.show(features) is not current:
+                return  # the model was rebuilt from the book, which holds these labels
+        if new:
+            self.knowledge.learn(new, counted)
+            self.version += len(new)
+            if self._successor is not None:
+                self._unlearned.extend(item.id for item in new)
+
+    def forget(self, identity: Hashable) -> None:
+        kept = [each for each in self.recent if self._encoder.identity(each) != identity]
+        self.recent = deque(kept, maxlen=RECENT)
+
+    def restore(self, recent: Sequence[Example]) -> None:
+        ids = self._book.labelled_ids()
+        stand_ins = [item.example for item in self._items(ids[-RECENT:]) if item.example]
+        self.recent.extend([*stand_ins, *recent])
+        spread = self._items(ids[:: max(len(ids) // RECENT, 1)])
+        self._encoder.observe([item.example for item in spread if item.example])
+        self._encoder.observe(recent)
+        self._rebuild()
+        self.version = self.knowledge.labels
+
+    def work(self, now: float) -> None:
+        """Take one step of relearning, if any is due."""
+        if self._successor is not None:
+            self._step()
+        elif self._corrections is not None:
+            first, last = self._corrections
+            if now - last >= QUIET_SECONDS or now - first >= LONGEST_WAIT:
+                self._start()
+
+    def finish(self) -> None:
+        """Relearn now, if that is needed."""
+        if self.is_busy:
+            self._rebuild()
+
+    def _rebuild(self) -> None:
+        self._start()
+        while self._successor is not None:
+            self._step()
+
+    def _start(self) -> None:
+        self._corrections = None
+        self._successor = self._blank()
+        self._unlearned = deque(self._book.labelled_ids())
+        if self.recent:
+            self._successor.model.observe(self._encoder.encode(list(self.recent)))
+
+    def _step(self) -> None:
+        successor = self._successor
+        assert successor is not None
+        count = min(LABELS_A_STEP, len(self._unlearned))
+        successor.learn(self._items([self._unlearned.popleft() for _ in range(count)]))
+        if not self._unlearned:
+            for entry in self._open:
+                successor.clock.advance(entry.query.seen_at or entry.query.asked_at)
+            self.knowledge, self._successor = successor, None
+            self.version += 1
+
+    def _items(self, ids: Sequence[str]) -> list[Item]:
+        return [item for id in ids if (item := self._book.get(id)) is not None]
