@@ -1,13 +1,33 @@
 """Settings for how fields become features."""
 
+from typing import Annotated, Literal
+
 from pydantic import Field
 
-from streamal.config.base import Section
+from streamal.config.base import AsTable, Names, Section
+
+FieldType = Literal["number", "category", "text", "tags", "time"]
 
 
 class FieldSettings(Section):
-    id_field: str = Field("id", description="The field that holds an example's id")
-    label_field: str = Field("label", description="The field that holds a label; never a feature")
+    id_field: str = Field(
+        "id", min_length=1, description="The path of an example's id, such as `order.id`"
+    )
+    label_field: str = Field(
+        "label", min_length=1, description="The field that holds a label; never a feature"
+    )
+    include_fields: Names = Field(
+        (), description="If set, all other fields but the id and `show_fields` are excluded"
+    )
+    exclude_fields: Names = Field(
+        (), description="Fields that are dropped before anything is learned, published or stored"
+    )
+    show_fields: Names = Field((), description="Fields that labelers see and the model does not")
+    field_types: Annotated[dict[str, FieldType], AsTable] = Field(
+        {},
+        description="Overrides the inferred types, as in `mcc=category`: "
+        "`number`, `category`, `text`, `tags`, or `time` (hour and weekday)",
+    )
     text_encoder: str | None = Field(
         None, description="A hub name or a folder of a sentence encoder, for text fields"
     )

@@ -1,0 +1,1 @@
+"""From examples, as plain JSON, to arrays."""

@@ -1,0 +1,213 @@
+"""Infers a field's type from its name and a sample of its values.
+
+Dropping a real feature does more harm than keeping a useless one, so a field is set aside only
+on firm evidence, or on fair evidence together with a telling name.
+"""
+
+import math
+import re
+from collections import Counter, deque
+from datetime import date
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamal.learning.features.kinds import Kind
+from streamal.learning.features.values import LISTS, MISSING_MARKS, TRUTHS, spelling, to_number
+
+SAMPLE_SIZE = 256
+ENOUGH = 16
+"""With fewer values than this, being all different or in order may be chance."""
+_LONGEST_SAMPLE = 100
+
+_ID_NAMES = {"id", "ids", "uuid", "guid", "uid", "pk"}
+_CODE_NAMES = {"code", "zip", "zipcode", "postcode", "mcc", "sku", "phone"}
+_SERIAL_NAMES = {"number", "num", "no", "nr", "key", "ref", "reference"}
+_COUNTER_NAMES = {"", "index", "idx", "i", "n", "row", "rownum", "line", "record", "offset"}
+_COUNTER_NAMES |= {"seq", "sequence", "serial", "counter", "lsn", "unnamed"} | _SERIAL_NAMES
+_CALENDAR_NAMES = {"minute", "hour", "hr", "day", "week", "month", "year", "period", "age"}
+_DATE_NAMES = {"timestamp", "ts", "date", "datetime", "at", "epoch"}
+_TIME_NAMES = {"time", "created", "updated", "modified", "when"} | _DATE_NAMES
+_TEXT_NAMES = {"text", "message", "body", "description", "comment", "review", "sentence", "query"}
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"""(?:[a-z]{{3,9}},?\ )?
+    (?: \d{{4}}([-/.])\d\d?\1\d\d? | \d\d?([-/])\d\d?\2(?:\d\d){{1,2}} | \d\d?\.\d\d?\.\d{{4}}
+      | \d\d?[-/\ ]{_MONTH}[-/\ ,]+\d{{2,4}} | {_MONTH}\ \d\d?,?\ \d{{4}} | \d{{8}}(?=t) )
+    (?:[t\ ,:]+\d\d?:?\d\d[\d:.,]*(?:\ ?[ap]m)?\ ?(?:[a-z]{{1,4}})?(?:[-+][\d:]+)?)?""",
+    re.VERBOSE,
+)
+_RANDOM_TOKEN = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{24,}")
+_PADDED = re.compile(r"0\d{2,}")
+_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]")
+
+
+class Verdict(NamedTuple):
+    kind: Kind
+    why: str
+
+
+class _Shape(NamedTuple):
+    """What is remembered of a value that is no scalar."""
+
+    kind: Kind
+    length: int = 0
+
+
+class Sample:
+    """A field's latest values that are not blank, each with the number of its row."""
+
+    def __init__(self, name: str, first_row: int) -> None:
+        leaf = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.rpartition(".")[2])
+        self._words = re.findall(r"[^\W\d_]+", leaf.casefold())
+        self._last_word = self._words[-1] if self._words else leaf.strip()
+        self._values: deque[Any] = deque(maxlen=SAMPLE_SIZE)
+        self._rows: deque[int] = deque(maxlen=SAMPLE_SIZE)
+        self._first_row = first_row
+        self._low, self._high = math.inf, -math.inf
+        self._never_counts = not _CALENDAR_NAMES.isdisjoint(self._words)
+
+    @property
+    def named_as_id(self) -> bool:
+        return self._last_word in _ID_NAMES
+
+    def add(self, value: Any, row: int) -> None:
+        self._values.append(value if type(value) in (float, int, bool) else _digest(value))
+        self._rows.append(row)
+
+    def judge(self, latest: int = SAMPLE_SIZE) -> Verdict:
+        """Name the type of the `latest` values."""
+        values = list(self._values)[-latest:]
+        types = set(map(type, values))
+        if types == {bool}:
+            return Verdict(Kind.BOOLEAN, "true or false, as 1 or 0")
+        if _Shape in types:
+            if verdict := _judge_shapes(values):
+                return verdict
+            values = [value for value in values if not isinstance(value, _Shape)]
+        numbers = _numbers_among(values) if str in types else values
+        if not numbers:
+            return self._judge_words(values)
+        if set(values) <= {*TRUTHS, *MISSING_MARKS, True, False} and str in types:
+            return Verdict(Kind.BOOLEAN, "true or false, or 1 or 0")
+        return self._judge_numbers(numbers, len(numbers) == len(values))
+
+    def _judge_numbers(self, numbers: list[float], complete: bool) -> Verdict:
+        low, high = min(numbers), max(numbers)
+        self._low, self._high = min(low, self._low), max(high, self._high)
+        if self._is_timestamp(numbers, low, high):
+            return Verdict(Kind.TIMESTAMP, "a raw time; set its type to `time` to use it")
+        if all(number % 1 == 0 for number in numbers):
+            if self._last_word in _ID_NAMES or self._last_word in _CODE_NAMES:
+                return self._judge_words(numbers)
+            if complete and self._is_counter(numbers):
+                return Verdict(Kind.COUNTER, "it counts the rows")
+            is_long = low >= (1e4 if self._last_word in _SERIAL_NAMES else 1e14)
+            if is_long and _near_unique(numbers):
+                return Verdict(Kind.IDENTIFIER, "a long whole number that hardly ever repeats")
+        return Verdict(Kind.NUMBER, "a number")
+
+    def _is_timestamp(self, numbers: list[float], low: float, high: float) -> bool:
+        if self._last_word in _DATE_NAMES and low >= 1e4:
+            return True
+        named = not _TIME_NAMES.isdisjoint(self._words)
+        many = len(numbers) >= ENOUGH
+        if named and len(self._words) == 1 and many and low < high and numbers == sorted(numbers):
+            return True
+        for unit in (1, 1e3, 1e6, 1e9):
+            if 9e8 * unit <= low and high <= 2.5e9 * unit:  # the years 1998 to 2049
+                return named or (many and (unit > 1 or _rising(numbers) >= 0.9))
+        return False
+
+    def _is_counter(self, numbers: list[float]) -> bool:
+        named = self._last_word in _COUNTER_NAMES
+        if len(numbers) < (ENOUGH // 2 if named else ENOUGH) or self._never_counts:
+            return False
+        steps = np.diff(numbers)
+        rows = np.array(self._rows)[-len(numbers) :]
+        # A sorted measurement has ties, and a cycle keeps to its range. A counter does neither.
+        if (steps == 0).mean() > 0.05 or self._high - self._low < (rows[-1] - self._first_row) / 3:
+            self._never_counts = len(numbers) >= 4 * ENOUGH
+            return False
+        if named:
+            return _rising(numbers) >= 0.8
+        # Partitions and lost records leave small gaps, which takes more values to tell from chance.
+        widest = 8 if len(numbers) >= 4 * ENOUGH else 1
+        pace = steps / np.maximum(np.diff(rows), 1)
+        return bool(((pace >= 0.5) & (pace <= widest)).mean() >= 0.8)
+
+    def _judge_words(self, values: list[Any]) -> Verdict:
+        words = list(map(spelling, values))
+        known = [word for word in words if word not in MISSING_MARKS] or words
+        if sum(map(bool, map(_DATE.fullmatch, known))) >= 0.8 * len(known):
+            return Verdict(Kind.TIMESTAMP, "a raw time; set its type to `time` to use it")
+        distinct = len(set(known))
+        length = sum(map(_count_words, known)) / len(known)
+        varied = len(known) >= ENOUGH and distinct > len(known) / 2
+        named = self._last_word in _TEXT_NAMES
+        if not self.named_as_id and (named or length >= 4 or (length >= 1.5 and varied)):
+            return Verdict(Kind.TEXT, "free text")
+        suspect = self.named_as_id or all(map(_RANDOM_TOKEN.fullmatch, known))
+        if _near_unique(known) or (suspect and distinct == len(known)):
+            return Verdict(Kind.IDENTIFIER, "its values hardly ever repeat")
+        return Verdict(Kind.CATEGORY, "its values repeat" if distinct < len(known) else "a name")
+
+
+def _digest(value: Any) -> Any:
+    """A small stand-in for a value: a number, a short lower-case text, or a shape."""
+    if isinstance(value, dict):
+        return _Shape(Kind.OBJECT)
+    if isinstance(value, LISTS):
+        first = next((item for item in value if item is not None), None)
+        if isinstance(first, (dict, *LISTS)):
+            return _Shape(Kind.LIST)
+        is_word = isinstance(first, str) and ("." not in first or math.isnan(to_number(first)))
+        return _Shape(Kind.TAGS) if is_word else _Shape(Kind.VECTOR, len(value))
+    if isinstance(value, date | np.datetime64):
+        return "2000-01-01"
+    if isinstance(value, np.generic):
+        value = value.item()
+    return value if isinstance(value, int | float) else str(value).strip()[:_LONGEST_SAMPLE].lower()
+
+
+def _judge_shapes(values: list[Any]) -> Verdict | None:
+    shapes = [value for value in values if isinstance(value, _Shape)]
+    kind, _ = Counter(shape.kind for shape in shapes).most_common(1)[0]
+    # Some producers send a lone tag without its list.
+    if len(shapes) < len(values) * (0.2 if kind is Kind.TAGS else 0.5):
+        return None
+    if kind is Kind.TAGS:
+        return Verdict(kind, "a list of words, each a feature")
+    if kind is Kind.OBJECT:
+        return Verdict(kind, "an object, whose fields are read one by one")
+    if kind is Kind.VECTOR and Counter(shapes).most_common(1)[0][1] >= 0.95 * len(shapes):
+        return Verdict(kind, "a list of numbers of one length, each a feature")
+    return Verdict(Kind.LIST, "a list, which is counted and summarised")
+
+
+def _numbers_among(values: list[Any]) -> list[float]:
+    """The numbers in a sample that has text in it, or none if the field is not numeric."""
+    numbers, words = [], []
+    for value in values:
+        if isinstance(value, str) and _PADDED.fullmatch(value):
+            return []
+        if math.isfinite(number := to_number(value)):
+            numbers.append(number)
+        elif value not in MISSING_MARKS:
+            words.append(value)
+    mostly = len(numbers) >= 9 * len(words)
+    return numbers if mostly or len(set(numbers)) >= 8 * len(set(words)) else []
+
+
+def _near_unique(values: list[Any]) -> bool:
+    return len(values) >= ENOUGH and len(set(values)) > 0.95 * len(values)
+
+
+def _rising(numbers: list[float]) -> float:
+    return sum(a <= b for a, b in pairwise(numbers)) / (len(numbers) - 1)
+
+
+def _count_words(text: str) -> float:
+    return 1 + text.count(" ") + len(_UNSPACED_SCRIPT.findall(text)) / 2

@@ -1,0 +1,90 @@
+"""The types of field, and how the compound ones open into simpler fields."""
+
+from collections.abc import Callable
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from streamal.learning.features.values import LISTS, MAX_NUMBER, is_blank, to_number
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+    CATEGORY = "category"
+    TEXT = "text"
+    TAGS = "tags"
+
+    OBJECT = "object"
+    VECTOR = "vector"
+    LIST = "list"
+    TIME = "time"
+
+    EMPTY = "empty"
+    IDENTIFIER = "identifier"
+    COUNTER = "counter"
+    TIMESTAMP = "timestamp"
+
+
+NUMERIC = frozenset((Kind.NUMBER, Kind.BOOLEAN))
+BOOKKEEPING = frozenset((Kind.IDENTIFIER, Kind.COUNTER, Kind.TIMESTAMP))
+"""These tell which record this is, and not what it is about."""
+
+Members = dict[Any, Any]
+_MOMENT = TypeAdapter(datetime)
+
+
+def as_list(value: Any) -> list[Any]:
+    if is_blank(value):
+        return []
+    return list(value) if isinstance(value, LISTS) else [value]
+
+
+def _open_object(value: Any) -> Members:
+    return value if isinstance(value, dict) else {}
+
+
+def _open_vector(value: Any) -> Members:
+    return dict(enumerate(as_list(value)))
+
+
+def _open_list(value: Any) -> Members:
+    """Summarise a list's numbers, and gather each field of its objects into a list of its own."""
+    if value is None:
+        return {}
+    items = as_list(value)
+    members: Members = {}
+    numbers = []
+    for item in items:
+        if isinstance(item, dict):
+            for key, inner in item.items():
+                members.setdefault(key, []).extend(as_list(inner))
+        else:
+            numbers += [n for n in map(to_number, as_list(item)) if abs(n) <= MAX_NUMBER]
+    members["(count)"] = len(items)
+    if numbers:
+        total = sum(numbers)
+        members |= {"(sum)": total, "(mean)": total / len(numbers)}
+        members |= {"(min)": min(numbers), "(max)": max(numbers)}
+    return members
+
+
+def _open_time(value: Any) -> Members:
+    """The hour and the weekday, on the clock that the time was written by."""
+    while isinstance(value, int) and 1e13 < value < MAX_NUMBER:  # micro- or nanoseconds
+        value //= 1000
+    try:
+        moment = _MOMENT.validate_python(value)
+    except ValidationError:
+        return {}
+    return {"(hour)": moment.hour + moment.minute / 60, "(weekday)": moment.weekday()}
+
+
+OPENERS: dict[Kind, Callable[[Any], Members]] = {
+    Kind.OBJECT: _open_object,
+    Kind.VECTOR: _open_vector,
+    Kind.LIST: _open_list,
+    Kind.TIME: _open_time,
+}

@@ -1,0 +1,152 @@
+"""Reads a batch of examples into columns. This is the hot path, so its loops run in C."""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain, repeat, starmap
+from operator import contains, itemgetter
+from typing import Any
+
+import numpy as np
+
+from streamal.learning.arrays import Floats, Ints
+from streamal.learning.features.kinds import OPENERS, Kind, Members
+from streamal.learning.features.roles import Role
+from streamal.learning.features.schema import Field, Schema
+from streamal.learning.features.values import MAX_NUMBER, Memo, category_code, is_blank, to_number
+
+_CODES = Memo(category_code, size=8192)
+
+
+@dataclass(slots=True)
+class Table:
+    numbers: Floats
+    categories: Ints
+    texts: list[tuple[str, list[Any]]] = field(default_factory=list)
+    tags: list[tuple[str, list[Any]]] = field(default_factory=list)
+    unfamiliar: bool = False
+    """Whether a row has a key that the schema lacks, or a value in a field that had none."""
+
+
+class Layout:
+    """Where each field of a schema goes. Columns keep their places from the `previous` layout."""
+
+    number_names: tuple[str, ...]
+    category_names: tuple[str, ...]
+
+    def __init__(self, schema: Schema, previous: "Layout | None" = None) -> None:
+        def names(kind: Kind, earlier: tuple[str, ...]) -> tuple[str, ...]:
+            now = (name for name, field in schema.fields.items() if field.use is kind)
+            return tuple(dict.fromkeys(chain(earlier, now)))
+
+        self.number_names = names(Kind.NUMBER, previous.number_names if previous else ())
+        self.category_names = names(Kind.CATEGORY, previous.category_names if previous else ())
+        places = chain(enumerate(self.number_names), enumerate(self.category_names))
+        self._root = _Level(schema.root, {name: column for column, name in places}, set())
+
+    def read(self, examples: Sequence[Members]) -> Table:
+        table = Table(
+            np.full((len(examples), len(self.number_names)), np.nan),
+            np.zeros((len(examples), len(self.category_names)), np.int64),
+        )
+        self._root.read(examples, table)
+        table.numbers[np.abs(table.numbers) > MAX_NUMBER] = np.nan
+        return table
+
+
+class _Level:
+    """Reads the objects at one path."""
+
+    def __init__(self, parent: Field, columns: dict[str, int], written: set[str]) -> None:
+        members = parent.members
+        self._keys = frozenset(members)
+        numeric = {key: field.name for key, field in members.items() if field.use is Kind.NUMBER}
+        self._numbers = _NumberReader(list(numeric))
+        places = [columns[name] for name in numeric.values()]
+        in_a_row = places and places == list(range(places[0], places[0] + len(places)))
+        self._places = slice(places[0], places[-1] + 1) if in_a_row else np.array(places, int)
+        self._shares_columns = not written.isdisjoint(numeric.values())
+        written.update(numeric.values())
+        self._skipped = []
+        self._others = []
+        for key, member in members.items():
+            if member.use is Kind.NUMBER:
+                continue
+            awaited = not member.values and member.role in (Role.FEATURE, Role.UNLISTED)
+            if member.use is None and not awaited:
+                self._skipped.append(key)
+                continue
+            inner = _Level(member, columns, written) if member.use in OPENERS else None
+            self._others.append((key, member.name, member.use, columns.get(member.name), inner))
+
+    def read(self, rows: Sequence[Members], table: Table) -> None:
+        # Counting the keys that were found shows cheaply that a batch has no others.
+        found = 0
+        if self._numbers.keys:
+            block, complete = self._numbers.read(rows)
+            if self._shares_columns:
+                block = np.fmax(block, table.numbers[:, self._places])
+            table.numbers[:, self._places] = block
+            found += block.size * complete
+        for key in self._skipped:
+            found += sum(map(contains, rows, repeat(key)))
+        for key, name, use, column, inner in self._others:
+            try:
+                values = list(map(itemgetter(key), rows))
+                found += len(rows)
+            except KeyError:
+                values = [row.get(key) for row in rows]
+                found += sum(map(contains, rows, repeat(key)))
+            if use is Kind.CATEGORY:
+                codes = table.categories[:, column]
+                np.maximum(codes, _category_codes(values), out=codes)
+            elif use is None:
+                table.unfamiliar |= not all(value is None or is_blank(value) for value in values)
+            elif inner is not None:
+                plain = use is Kind.OBJECT and set(map(type, values)) == {dict}
+                inner.read(values if plain else list(map(OPENERS[use], values)), table)
+            else:
+                (table.texts if use is Kind.TEXT else table.tags).append((name, values))
+        if found != sum(map(len, rows)) and not table.unfamiliar:
+            table.unfamiliar = not self._keys.issuperset(chain.from_iterable(rows))
+
+
+class _NumberReader:
+    def __init__(self, keys: list[Any]) -> None:
+        self.keys = keys
+        self._pack = struct.Struct(f"{len(keys)}d").pack
+        self._columns = {key: column for column, key in enumerate(keys)}
+
+    def read(self, rows: Sequence[Members]) -> tuple[Floats, bool]:
+        """Give the numbers, and whether every row is known to have every key."""
+        keys = self.keys
+        shape = len(rows), len(keys)
+        try:
+            picked = map(itemgetter(*keys), rows)
+            packed = starmap(self._pack, picked) if len(keys) > 1 else map(self._pack, picked)
+            return np.frombuffer(b"".join(packed)).reshape(shape), True
+        except (KeyError, struct.error, OverflowError):
+            pass
+        if sum(map(len, rows)) * 4 < len(rows) * len(keys):
+            return self._read_sparse(rows), False
+        values = [*chain.from_iterable(map(row.get, keys) for row in rows)]
+        try:  # numpy reads nulls and numbers in strings
+            return np.fromiter(values, float, len(values)).reshape(shape), False
+        except (TypeError, ValueError, OverflowError):
+            numbers = [value if type(value) is float else to_number(value) for value in values]
+            return np.array(numbers).reshape(shape), False
+
+    def _read_sparse(self, rows: Sequence[Members]) -> Floats:
+        block = np.full((len(rows), len(self.keys)), np.nan)
+        for index, row in enumerate(rows):
+            for key, value in row.items():
+                if (column := self._columns.get(key)) is not None:
+                    block[index, column] = to_number(value)
+        return block
+
+
+def _category_codes(values: list[Any]) -> Ints:
+    try:
+        return np.fromiter(map(_CODES.__getitem__, values), np.int64, len(values))
+    except TypeError:  # a list or an object among the values
+        return np.fromiter(map(category_code, values), np.int64, len(values))

@@ -1,0 +1,81 @@
+"""Finds fields that give the label away, as one that is filled in after the outcome does."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamal.learning.arrays import Floats, Ints
+from streamal.learning.features.layout import Layout
+from streamal.learning.features.values import fingerprint
+from streamal.messages import Example, Target
+
+KEPT = 500
+MIN_LABELS = 30
+MIN_MINORITY = 5
+
+
+class LeakDetector:
+    """Keeps the latest labelled rows, and tries each field alone as a predictor of their labels."""
+
+    def __init__(self) -> None:
+        self._rows: dict[bytes, tuple[Example, Target]] = {}
+        self._found: frozenset[str] = frozenset()
+        self._checked: Layout | None = None
+        self._unchecked = 0
+
+    def note(self, examples: Sequence[Example], targets: Sequence[Target]) -> None:
+        for example, target in zip(examples[-KEPT:], targets[-KEPT:], strict=True):
+            self._rows[fingerprint(example)] = example, target
+            self._unchecked += 1
+            if len(self._rows) > KEPT:
+                del self._rows[next(iter(self._rows))]
+
+    def find(self, layout: Layout) -> frozenset[str]:
+        stale = layout is not self._checked or self._unchecked * 10 > len(self._rows)
+        if stale and len(self._rows) >= MIN_LABELS:
+            self._checked, self._unchecked = layout, 0
+            examples, targets = zip(*self._rows.values(), strict=True)
+            table = layout.read(examples)
+            numbers = dict(zip(layout.number_names, table.numbers.T, strict=True))
+            if isinstance(targets[0], str):
+                columns = numbers | dict(
+                    zip(layout.category_names, table.categories.T, strict=True)
+                )
+                classes = np.unique(targets, return_inverse=True)[1]
+                found = [name for name, x in columns.items() if _tells_class(x, classes)]
+            else:
+                found = [name for name, x in numbers.items() if _tracks(x, np.array(targets))]
+            self._found = frozenset(found)
+        return self._found
+
+
+def _tells_class(values: Floats | Ints, classes: Ints) -> bool:
+    """Whether rows that are neighbours by this field nearly always share their class."""
+    counts = np.bincount(classes)
+    minority = len(classes) - counts.max()
+    if minority < MIN_MINORITY or len(counts) > len(classes) / 3:
+        return False
+    if values.dtype.kind == "i":
+        return bool(_purity_errors(values, classes) <= minority / 20)
+    # Ties are shuffled, or a constant field would seem to predict labels that come in runs.
+    shuffled = np.random.default_rng(0).permutation(len(classes))
+    order = shuffled[np.argsort(values[shuffled], kind="stable")]
+    changes = np.count_nonzero(np.diff(classes[order]))
+    return bool(changes - (len(counts) - 1) <= minority / 10)
+
+
+def _purity_errors(codes: Ints, classes: Ints) -> int:
+    """The rows that their category's other rows would not predict."""
+    groups = np.unique(codes, return_inverse=True)[1]
+    table = np.zeros((groups.max() + 1, classes.max() + 1), int)
+    np.add.at(table, (groups, classes), 1)
+    best = table.max(axis=1)
+    return int(len(codes) - best[best > 1].sum())
+
+
+def _tracks(values: Floats, targets: Floats) -> bool:
+    known = ~np.isnan(values)
+    if known.sum() < max(MIN_LABELS, len(values) / 2):
+        return False
+    ranks = [np.searchsorted(np.sort(x[known]), x[known]) for x in (values, targets)]
+    return all(map(np.ptp, ranks)) and bool(abs(np.corrcoef(ranks)[0, 1]) >= 0.995)

@@ -1,0 +1,123 @@
+"""What the settings say about each field. A field's name is its path, with dots between keys."""
+
+import fnmatch
+import re
+from collections.abc import Iterable
+from enum import Enum
+from typing import Any
+
+from streamal.config.fields import FieldSettings, FieldType
+from streamal.learning.features.values import MAX_NUMBER, Memo, is_blank
+from streamal.messages import Example
+
+MAX_DEPTH = 32
+"""How deep objects and lists may nest."""
+
+
+class Role(Enum):
+    FEATURE = ""
+    ID = "the id"
+    LABEL = "the label"
+    SHOWN = "in show_fields: for labelers only"
+    EXCLUDED = "in exclude_fields"
+    UNLISTED = "not in include_fields"
+    """Unlike the others, this says nothing about the fields inside."""
+
+
+def folded(name: object) -> str:
+    return str(name).strip().casefold()
+
+
+def _matcher(patterns: Iterable[str]) -> re.Pattern[str]:
+    """Match the named fields and all that is inside them. `*` stands for any text."""
+    globs = [folded(pattern).replace("[", "[[]") for pattern in patterns]
+    choices = [fnmatch.translate(glob + inside) for glob in globs for inside in ("", ".*")]
+    return re.compile("|".join(choices) or "(?!)")
+
+
+class Roles:
+    def __init__(self, settings: FieldSettings) -> None:
+        self._exact = {folded(settings.id_field): Role.ID, folded(settings.label_field): Role.LABEL}
+        self._excluded = _matcher(settings.exclude_fields)
+        self._shown = _matcher(settings.show_fields)
+        self._included = _matcher(settings.include_fields or ["*"])
+        self._named = set(map(folded, settings.include_fields))
+        self._types = [(_matcher([name]), kind) for name, kind in settings.field_types.items()]
+        self._looks_inside = bool(
+            settings.include_fields or settings.exclude_fields or "." in settings.label_field
+        )
+        self.of = Memo(self._role, size=8192).__getitem__
+
+    def declared_type(self, name: str) -> FieldType | None:
+        return next((kind for names, kind in self._types if names.match(folded(name))), None)
+
+    def is_named(self, name: str) -> bool:
+        """Whether the user asked for this very field, and not through a pattern."""
+        return folded(name) in self._named
+
+    def redact(self, example: Example) -> Example:
+        """Drop the label and what is excluded. Gives the same dict if there is nothing to drop."""
+        if not self._looks_inside and Role.LABEL not in map(self.of, example):
+            return example
+        kept: Example = self._redacted(example, "", 0)
+        return kept
+
+    def flatten(self, example: Example) -> dict[str, Any]:
+        """The values that a model may see, by name."""
+        flat: dict[str, Any] = {}
+        self._flatten(example, "", 0, flat)
+        return flat
+
+    def _role(self, name: object) -> Role:
+        name = folded(name)
+        if self._excluded.match(name):
+            return Role.EXCLUDED
+        if name in self._exact:
+            return self._exact[name]
+        if self._shown.match(name):
+            return Role.SHOWN
+        return Role.FEATURE if self._included.match(name) else Role.UNLISTED
+
+    def _redacted(self, value: Any, prefix: str, depth: int, for_model: bool = False) -> Any:
+        if not isinstance(value, dict | list | tuple):
+            return value
+        if depth > MAX_DEPTH:
+            return None
+        if not isinstance(value, dict):
+            items = [self._redacted(item, prefix, depth + 1, for_model) for item in value]
+            return value if all(a is b for a, b in zip(items, value, strict=True)) else items
+        kept = {}
+        for key, inner in value.items():
+            role = self.of(name := f"{prefix}{key}")
+            if role is Role.UNLISTED:
+                if objects := _objects(inner):
+                    rest = self._redacted(objects, name + ".", depth + 1, for_model)
+                    if any(rest or ()):
+                        kept[key] = rest
+            elif role is Role.FEATURE or (role in (Role.ID, Role.SHOWN) and not for_model):
+                kept[key] = self._redacted(inner, name + ".", depth + 1, for_model)
+        same = len(kept) == len(value) and all(kept[key] is value[key] for key in kept)
+        return value if same else kept
+
+    def _flatten(self, fields: Example, prefix: str, depth: int, flat: dict[str, Any]) -> None:
+        role_of, feature = self.of, Role.FEATURE
+        for key, value in fields.items():
+            role = role_of(name := f"{prefix}{key}")
+            if type(value) in (float, int):
+                if role is feature and abs(value) <= MAX_NUMBER:
+                    flat[name] = value
+            elif isinstance(value, dict):
+                if role in (feature, Role.UNLISTED) and depth < MAX_DEPTH:
+                    self._flatten(value, name + ".", depth + 1, flat)
+            elif isinstance(value, list | tuple):
+                if seen := self._redacted({key: value}, prefix, depth, for_model=True):
+                    flat[name] = seen[key]
+            elif role is feature and (isinstance(value, str) or not is_blank(value)):
+                flat[name] = value
+
+
+def _objects(value: Any) -> Any:
+    """The part of a value that has fields of its own."""
+    if isinstance(value, list | tuple):
+        return [item for item in value if isinstance(item, dict)]
+    return value if isinstance(value, dict) else None

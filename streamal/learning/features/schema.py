@@ -1,0 +1,186 @@
+"""The fields that a stream has shown, and what each is taken for.
+
+Everything here follows from the order of the rows, and nothing from how they came in batches.
+"""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Any
+
+from streamal.learning.features.inference import SAMPLE_SIZE, Sample, Verdict
+from streamal.learning.features.kinds import BOOKKEEPING, NUMERIC, OPENERS, Kind, Members
+from streamal.learning.features.roles import MAX_DEPTH, Role, Roles
+from streamal.learning.features.values import fingerprint, is_blank
+from streamal.messages import Example
+
+MAX_FIELDS = 5000
+"""Fields past this many are ignored."""
+MAX_NAME = 500
+STRIDE = 37
+"""After the first rows, one in this many is studied. A prime, to stay out of step with cycles."""
+FOUNDING_ROWS = 32
+"""Fields in an object's first rows are taken at once. Later ones must be seen a few times."""
+REVIEW_EVERY = 64
+LATE_CHANGES = 3
+"""How often a field's type may change once its sample is full."""
+
+_WORDS = frozenset((Kind.CATEGORY, Kind.TEXT, Kind.IDENTIFIER))
+_WHEN_NEEDED = {Kind.COUNTER: Kind.NUMBER, Kind.IDENTIFIER: Kind.TEXT}
+
+
+class Field:
+    def __init__(self, name: str, role: Role, declared: Kind | None, row: int) -> None:
+        self.name = name
+        self.role = role
+        self.declared = declared
+        self.sample = Sample(name, row)
+        self.verdict = Verdict(Kind.EMPTY, "it has had no value yet")
+        self.use: Kind | None = None
+        """What it is read as, or None if it is not read."""
+        self.members: dict[Any, Field] = {}
+        self.values = 0
+        self.present = 0
+        """How many of the regularly studied rows had a value."""
+        self.late_changes = 0
+
+
+class Schema:
+    def __init__(self, roles: Roles) -> None:
+        self.root = Field("", Role.FEATURE, None, 0)
+        self.fields: dict[str, Field] = {}
+        self.revision = 0
+        self.studied = 0
+        self._roles = roles
+        self._row = 0
+        self._first_rows: set[bytes] = set()
+        self._sightings: OrderedDict[str, int] = OrderedDict()
+        self._latecomers = 0
+        self._changed = False
+        self._regular = self._repeat = False
+
+    def study(self, examples: Sequence[Example], unfamiliar: bool) -> bool:
+        """Learn from the next rows, and say whether they must now be read in another way.
+
+        `unfamiliar` says that some row may hold a new field, or a field's first value.
+        """
+        start, self._changed, index = self._row, False, 0
+        while index < len(examples):
+            row = self._row = start + index
+            self._regular = row < SAMPLE_SIZE or row % STRIDE == 0
+            if self._regular or unfamiliar or self._changed:
+                self._study_row(examples[index])
+                index += 1
+            else:
+                index += -row % STRIDE
+        self._row = start + len(examples)
+        if self._changed:
+            self._choose_uses()
+        return self._changed
+
+    def _study_row(self, example: Example) -> None:
+        self._repeat = False
+        if self._row < SAMPLE_SIZE:  # a row that comes twice must not make its ids look repeated
+            content = fingerprint(self._roles.redact(example))
+            self._repeat = content in self._first_rows
+            self._first_rows.add(content)
+        self.studied += self._regular
+        self.root.values += 1
+        self._study_members(self.root, example, 0)
+
+    def _study_members(self, parent: Field, members: Members, depth: int) -> None:
+        regular, known = self._regular, parent.members
+        for key, value in members.items():
+            field = known.get(key) or self._admit(parent, key)
+            if field is None:
+                continue
+            if (regular or not field.values) and not is_blank(value):
+                field.present += regular
+                self._note(field, value)
+            if (opener := OPENERS.get(field.verdict.kind)) and self._opens(field, depth):
+                self._study_members(field, opener(value), depth + 1)
+
+    def _opens(self, field: Field, depth: int) -> bool:
+        return depth < MAX_DEPTH and field.role in (Role.FEATURE, Role.UNLISTED)
+
+    def _admit(self, parent: Field, key: Any) -> Field | None:
+        name = f"{parent.name}.{key}" if parent is not self.root else str(key)
+        field = self.fields.get(name)  # `{"a.b": 1}` and `{"a": {"b": 1}}` are one field
+        if field is None:
+            if len(self.fields) >= MAX_FIELDS or len(name) > MAX_NAME:
+                return None
+            if parent.values > FOUNDING_ROWS and not self._keeps_coming(name):
+                return None
+            declared = None if parent.declared else self._roles.declared_type(name)
+            role = self._roles.of(name)
+            field = Field(name, role, Kind(declared) if declared else None, self._row)
+            self.fields[name] = field
+        parent.members[key] = field
+        self._changed = True
+        return field
+
+    def _keeps_coming(self, name: str) -> bool:
+        """The more fields have come late, the longer the next waits: names may be ever new."""
+        sightings = self._sightings.pop(name, 0) + 1
+        if sightings >= 3 + self._latecomers // 4:
+            self._latecomers += 1
+            return True
+        self._sightings[name] = sightings
+        if len(self._sightings) > MAX_FIELDS // 2:
+            self._sightings.popitem(last=False)
+        return False
+
+    def _note(self, field: Field, value: Any) -> None:
+        if self._repeat and field.values:
+            return
+        field.sample.add(value, self._row)
+        field.values = count = field.values + 1
+        if count % REVIEW_EVERY == 0 or count & (count - 1) == 0:
+            self._review(field)
+
+    def _review(self, field: Field) -> None:
+        old = field.verdict.kind
+        settled = field.values > SAMPLE_SIZE
+        if settled and field.late_changes >= LATE_CHANGES:
+            return
+        # A settled field is judged on its latest values, so that a change of type shows soon.
+        new = field.sample.judge(REVIEW_EVERY if settled and old in NUMERIC else SAMPLE_SIZE)
+        if field.declared and new.kind is not Kind.OBJECT:
+            new = Verdict(field.declared, "set in field_types")
+        if settled and old in _WORDS - BOOKKEEPING and new.kind in _WORDS:
+            return  # a borderline case: either reading will do, and a change costs a relearning
+        field.verdict = new
+        if new.kind is not old:
+            self._changed = True
+            if not {old, new.kind} <= NUMERIC:
+                field.late_changes += settled
+                field.members.clear()
+
+    def _choose_uses(self) -> None:
+        reachable = self._features_in(self.root)
+        informative = any(
+            field.verdict.kind not in (*BOOKKEEPING, *OPENERS, Kind.EMPTY) for field in reachable
+        )
+        uses: dict[Field, Kind | None] = {}
+        for field in reachable:
+            kind = field.verdict.kind
+            if kind in BOOKKEEPING:
+                needed = self._roles.is_named(field.name) or not (
+                    informative or field.sample.named_as_id
+                )
+                uses[field] = _WHEN_NEEDED.get(kind) if needed else None
+            elif kind is not Kind.EMPTY:
+                uses[field] = Kind.NUMBER if kind in NUMERIC else kind
+        revised = False
+        for field in self.fields.values():
+            use = uses.get(field)
+            revised |= field.use not in (None, use)
+            field.use = use
+        self.revision += revised
+
+    def _features_in(self, parent: Field) -> list[Field]:
+        found = []
+        for field in parent.members.values():
+            holds_fields = field.verdict.kind in OPENERS
+            if field.role is Role.FEATURE or (field.role is Role.UNLISTED and holds_fields):
+                found += [field, *self._features_in(field)]
+        return found

@@ -1,0 +1,97 @@
+"""What a single value means, however it is spelled."""
+
+import math
+import re
+import zlib
+from collections.abc import Callable, Hashable
+from hashlib import blake2b
+from typing import Any, TypeVar
+
+import numpy as np
+import orjson
+
+MAX_NUMBER = 1e30
+"""Larger values are faults or sentinels, and their squares overflow. They count as missing."""
+MISSING_MARKS = frozenset(
+    ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "nil", "-", "--", "?", "\\n")
+) | {"–", "—", ".", "missing", "unknown", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+"""What people and programs write, in lower case, where a number is missing."""
+TRUTHS = {"true": 1.0, "false": 0.0}
+LISTS = (list, tuple, np.ndarray)
+
+_DRESSED_NUMBER = re.compile(r"(-?)[$€£¥]? ?(\d{1,3}(?:,\d{3})+(?=\.)|\d+)(\.\d+)? ?[%€]?")
+_JSON = orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
+
+Result = TypeVar("Result")
+
+
+class Memo(dict[Any, Result]):
+    """A function's recent results. A hit is one dict look-up, with no Python call."""
+
+    LONGEST_KEY = 200
+
+    def __init__(self, function: Callable[[Any], Result], size: int) -> None:
+        self._function = function
+        self._size = size
+
+    def __missing__(self, key: Hashable) -> Result:
+        result = self._function(key)
+        if not isinstance(key, str) or len(key) <= self.LONGEST_KEY:
+            if len(self) >= self._size:
+                self.clear()
+            self[key] = result
+        return result
+
+
+def to_number(value: Any) -> float:
+    """Read a number, a boolean or the text of one. Anything else is NaN."""
+    if value is None:
+        return math.nan
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        if not isinstance(value, str):
+            return math.nan
+    text = value.strip().lower()
+    if parts := _DRESSED_NUMBER.fullmatch(text):
+        return float("".join(parts.groups("")).replace(",", ""))
+    return TRUTHS.get(text, math.nan)
+
+
+def is_blank(value: Any) -> bool:
+    if type(value) in (float, int):
+        return not abs(value) <= MAX_NUMBER
+    if isinstance(value, str):
+        return not value or value.isspace()
+    if isinstance(value, float | np.floating):
+        return not abs(float(value)) <= MAX_NUMBER
+    if isinstance(value, np.ndarray):
+        return not (value.ndim and value.size)
+    return value is None or (isinstance(value, dict | list | tuple) and not value)
+
+
+def spelling(value: Any) -> str:
+    """One spelling for a category's value: `NL` and ` nl`, or `7`, `7.0` and `"7"`, are alike."""
+    if is_blank(value) or isinstance(value, (dict, *LISTS)):
+        return ""
+    text = " ".join(str(value).split()).casefold()
+    return str(int(TRUTHS[text])) if text in TRUTHS else text.removesuffix(".0")
+
+
+def stable_hash(text: str) -> int:
+    """The same in every process, unlike `hash`."""
+    return zlib.crc32(text.encode(errors="replace"))
+
+
+def category_code(value: Any) -> int:
+    """A positive 31-bit hash of a value, or 0 if it is missing."""
+    text = spelling(value)
+    return stable_hash(text) >> 1 or 1 if text else 0
+
+
+def fingerprint(value: object) -> bytes:
+    try:
+        content = orjson.dumps(value, default=repr, option=_JSON)
+    except TypeError:  # Python objects that JSON has no form for, such as a tuple as a key
+        content = ascii(value).encode()
+    return blake2b(content, digest_size=16).digest()
