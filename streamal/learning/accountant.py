@@ -17,6 +17,8 @@ class Accountant(ABC):
         self.earned = 0.0
         """All the credit ever earned. It measures how recent an example is."""
         self.labels_per_example = 0.0
+        self.memory = 0.0
+        """For how many seconds a past query bears on the credit."""
 
     @abstractmethod
     def rows_worth(self, labels: float) -> float:
@@ -70,6 +72,7 @@ class RateAccountant(Accountant):
         super().__init__()
         self._period = 1 / budget.per_second
         self._bank = max((BANK - 1) * self._period, self.BANK_SECONDS)
+        self.memory = 10 * (self._period + self._bank)
         self._due = -math.inf
         self._last: float | None = None
         self._pace = 1.0

@@ -29,8 +29,6 @@ from streamal.messages import Example, Label, LabelValue, Query, id_text
 
 WAITING_PER_OPEN = 10
 """On its own, a learner takes late labels for this many times `max_open_queries` past queries."""
-WEEK = 7 * 86400
-"""A restart reads this far past the open queries, for the spend of the slowest budget."""
 
 
 class Outcome(NamedTuple):
@@ -186,7 +184,7 @@ class ActiveLearner:
         """Follow changes to the book. After a correction, `idle` relearns the model."""
         now = self._clock()
         changes = [change for change in changes if change.before != change.after]
-        own, counted = set(), set()
+        own, counted, erased = set(), set(), set()
         for before, after in changes:
             item = after or before
             assert item is not None
@@ -196,15 +194,18 @@ class ActiveLearner:
                 if entry.own:
                     own.add(item.id)
             if after is None and item.example is not None:
-                self._forget(item)
+                erased.add(self.encoder.identity(item.example))
             self.monitor.note(before, after, self.classes, now)
+        if erased:
+            self._selector.shortlist.keep(lambda each: each.identity not in erased)
+            self._tutor.forget(erased)
         self._tutor.follow(changes, own, counted, now)
 
     def restore(self, recent: Sequence[Example] = ()) -> None:
         """Take up where the book stands, given some `recent` unlabeled examples."""
         now = self._clock()
         self._tutor.restore(recent)
-        for item in self.book.asked_since(now - self.settings.query_ttl - WEEK):
+        for item in self.book.asked_since(now - max(self.settings.query_ttl, self._account.memory)):
             self._follow_query(None, item, now)
         self.monitor.restore(self.book, self.classes)
 
@@ -260,7 +261,7 @@ class ActiveLearner:
         return Round(self.settings, self.knowledge, self.book, self._open, self._account, now)
 
     def _close(self, round: Round) -> list[Query]:
-        queries = list(round.asked.values())
+        queries = [round.asked[position] for position in sorted(round.asked)]
         self._queries += len(queries)
         if self._owns_book and queries:
             self.absorb([self.book.record_query(query) for query in queries])
@@ -286,12 +287,6 @@ class ActiveLearner:
             if is_new:
                 self.knowledge.clock.advance(after.seen_at)
         return entry
-
-    def _forget(self, item: Item) -> None:
-        assert item.example is not None
-        identity = self.encoder.identity(item.example)
-        self._selector.shortlist.keep(lambda each: each.identity != identity)
-        self._tutor.forget(identity)
 
 
 def _label(**fields: Any) -> Label:

@@ -64,6 +64,7 @@ class Tutor:
                 new.append(after)
             elif old is not None and meaning(old) != meaning(label):
                 self._corrections = (self._corrections[0] if self._corrections else now, now)
+        self._watch_for_leaks(new)
         unseen = [item.example for item in new if item.id not in own and item.example is not None]
         if unseen:
             current = self.knowledge
@@ -78,8 +79,8 @@ class Tutor:
             if self._successor is not None:
                 self._unlearned.extend(item.id for item in new)
 
-    def forget(self, identity: Hashable) -> None:
-        kept = [each for each in self.recent if self._encoder.identity(each) != identity]
+    def forget(self, identities: Container[Hashable]) -> None:
+        kept = [each for each in self.recent if self._encoder.identity(each) not in identities]
         self.recent = deque(kept, maxlen=RECENT)
 
     def restore(self, recent: Sequence[Example]) -> None:
@@ -89,6 +90,7 @@ class Tutor:
         spread = self._items(ids[:: max(len(ids) // RECENT, 1)])
         self._encoder.observe([item.example for item in spread if item.example])
         self._encoder.observe(recent)
+        self._watch_for_leaks(spread)
         self._rebuild()
         self.version = self.knowledge.labels
 
@@ -105,6 +107,16 @@ class Tutor:
         """Relearn now, if that is needed."""
         if self.is_busy:
             self._rebuild()
+
+    def _watch_for_leaks(self, items: Sequence[Item]) -> None:
+        meaning = self.knowledge.classes.meaning
+        pairs = [
+            (item.example, target)
+            for item in items
+            if item.example is not None and (target := meaning(item.label)) is not None
+        ]
+        if pairs:
+            self._encoder.note_labels(*zip(*pairs, strict=True))
 
     def _rebuild(self) -> None:
         self._start()

@@ -1,0 +1,199 @@
+import doctest
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from river import base
+
+from streamal import ActiveLearner
+from streamal.errors import InputError
+from streamal.learning import core
+from streamal.learning.book import MemoryBook
+from streamal.messages import Label, Query
+from tests.learning.streams import Clock, accuracy, blobs, doubts, feed, scripted, split
+
+
+class Tally(base.Classifier):
+    """Predicts the share of each class among all that it was taught for the row's `slot`."""
+
+    def __init__(self):
+        self.taught = []
+
+    def learn_one(self, x, y):
+        self.taught.append((x["slot"], y))
+
+    def predict_proba_one(self, x):
+        labels = [y for slot, y in self.taught if slot == x["slot"]]
+        return {y: labels.count(y) / len(labels) for y in labels}
+
+
+def query(id, example, at=0.0):
+    fields = {"prediction": None, "probabilities": {}, "score": 0, "reason": "margin"}
+    return Query(id=id, example=example, asked_at=at, expires_at=at + 100, **fields)
+
+
+def test_the_example_in_the_docstring_runs():
+    assert doctest.testmod(core) == (0, 3)
+
+
+SLOTS = "pqr"
+EVENTS = st.tuples(st.sampled_from(SLOTS), st.sampled_from(["ask", "a", "b", None, "idle"]))
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(EVENTS, max_size=25))
+def test_the_model_knows_each_last_answer_once_in_any_order(events):
+    clock, book = Clock(1.0), MemoryBook(100)
+    learner = ActiveLearner(model=Tally(), classes="a,b", book=book, clock=clock)
+    asked, answers = set(), {}
+    for slot, event in events:
+        clock.now += 1
+        if event == "ask":
+            asked.add(slot)
+            learner.absorb([book.record_query(query(slot, {"slot": slot + "!"}))])
+        elif event == "idle":
+            learner.idle()
+        else:
+            answers[slot] = event
+            learner.absorb([book.record_label(Label(id=slot, label=event), clock.now)])
+    while learner.stats.relearning:
+        clock.now += 1
+        learner.idle()
+    standing = {slot: answers[slot] for slot in asked if answers.get(slot)}
+    assert learner.stats.labels_learned == len(standing)
+    for slot, label in standing.items():
+        assert learner.predict([{"slot": slot + "!"}])[0].probabilities[label] == 1
+    assert {each.id for each in learner.queue()} == asked - standing.keys()
+
+
+def test_the_old_model_keeps_scoring_until_corrections_pause():
+    clock, book = Clock(), MemoryBook(100)
+    learner = ActiveLearner(model=Tally(), book=book, clock=clock)
+    for label in ("a", "b"):
+        learner.absorb([book.record_label(Label(id="p", label=label, example={"slot": 1}), 0)])
+        learner.idle()
+        assert learner.predict([{"slot": 1}]).values == ["a"]
+    for _ in range(2):
+        clock.now += 1
+        learner.idle()
+    assert learner.predict([{"slot": 1}])[0].probabilities == {"b": 1}
+
+
+def test_a_repeat_changes_nothing():
+    learner = ActiveLearner()
+    examples, labels = split(blobs(30))
+    learner.teach(examples * 2, labels * 2)
+    before = learner.stats
+    learner.teach(examples * 2, labels * 2)
+    assert learner.stats == before
+    assert before.labels_learned == 60
+
+
+def test_teaching_again_does_not_undo_a_correction():
+    learner = ActiveLearner(model=Tally())
+    learner.teach([{"id": "p", "slot": 1}], ["a"])
+    learner.label("p", "b", labeler="reviewer")
+    learner.teach([{"id": "p", "slot": 1}], ["a"])
+    assert learner.predict([{"slot": 1}]).values == ["b"]
+
+
+def test_a_labelers_retraction_restores_the_answer_before_it():
+    learner = ActiveLearner(model=Tally())
+    learner.teach([{"id": "p", "slot": 1}], ["a"])
+    for label in ("b", None, None):
+        learner.label("p", label, labeler="careless")
+    assert learner.predict([{"slot": 1}]).values == ["a"]
+    learner.label("p", None)
+    assert learner.stats.labels_learned == 0
+
+
+def test_a_reused_id_is_another_item_and_a_redelivery_is_not():
+    learner = scripted(budget=1)
+    first, second = {"id": 7, "doubt": 0.1}, {"id": "7", "doubt": 0.2}
+    assert [each.id for each in feed(learner, [first, first])] == ["7"]
+    learner.label(7, "a")
+    (other,) = feed(learner, [first, second, second])
+    assert other.id.startswith("7~")
+    assert [each.id for each in learner.queue()] == [other.id]
+
+
+def test_one_class_in_any_spelling_and_then_a_third():
+    learner = ActiveLearner()
+    learner.teach([{"x": x} for x in (0.1, 0.2, 0.3, 5.0)], [1, "1", 1.0, np.int64(0)])
+    assert learner.classes.names == ["1", "0"]
+    learner.teach([{"x": -9.0 - x / 10} for x in range(4)], [2] * 4)
+    assert learner.predict([{"x": -9.2}]).values == ["2"]
+
+
+def test_declared_classes_forgive_spelling_and_refuse_a_stranger_by_name():
+    learner = ActiveLearner(classes="fraud,ok")
+    learner.teach([{"x": 1.0}], ["Fraud "])
+    assert learner.predict([{"x": 1.0}]).values == ["fraud"]
+    with pytest.raises(InputError, match=r"'spam' is not one of the classes \(fraud, ok\)"):
+        learner.teach([{"x": 2.0}, {"x": 3.0}], ["ok", "spam"])
+    assert learner.stats.labels_learned == 1
+
+
+def test_renamed_and_merged_classes_keep_their_labels():
+    before = ActiveLearner()
+    before.teach(*split(blobs(60)))
+    after = ActiveLearner(classes="left,a", class_aliases="b=left,c=left", book=before.book)
+    after.restore()
+    assert after.stats.labels_learned == 60
+    assert after.predict([{"x": -2, "y": 2}, {"x": -2, "y": -2}]).values == ["left", "left"]
+
+
+@pytest.mark.parametrize("label", ["high", True, "nan", 1e200])
+def test_regression_refuses_what_is_not_a_number(label):
+    with pytest.raises(InputError, match="is not a number"):
+        ActiveLearner(task="regression").teach([{"x": 1}], [label])
+
+
+def test_the_label_field_is_neither_learned_from_nor_shown():
+    rows = blobs(300)
+    learner = ActiveLearner(budget="20%")
+    asked = feed(learner, rows)
+    assert not any("label" in each.example for each in asked)
+    learner.teach(rows, [row["label"] for row in rows])
+    mislabelled = [row | {"label": "a"} for row in rows]
+    assert learner.predict(mislabelled).values == learner.predict(rows).values
+    assert accuracy(learner, blobs(200, seed=1)) > 0.95
+
+
+def test_the_queue_is_best_first_and_mixes_in_audits_with_the_prediction_hidden():
+    learner = scripted(budget="20%", audit_share=0.25)
+    asked = feed(learner, doubts(np.random.default_rng(0).random(2000)))
+    queue = learner.queue(1000)
+    assert sorted(each.id for each in queue) == sorted(each.id for each in asked)
+    assert [each.score for each in queue] == sorted((each.score for each in queue), reverse=True)
+    audits = [each for each in queue[:100] if each.reason == "audit"]
+    assert 15 <= len(audits) <= 35
+    assert {(each.prediction, len(each.probabilities)) for each in audits} == {(None, 0)}
+    assert "probability" not in audits[0].model_dump_json()
+
+
+def test_old_history_does_not_override_the_present():
+    clock = Clock()
+    learner = ActiveLearner(clock=clock)
+    swap = {"a": "b", "b": "a"}
+    present, past = (split(blobs(150, seed, ("a", "b"))) for seed in (0, 1))
+    learner.teach(*present)
+    now = learner.knowledge.clock.now
+    learner.learn(
+        Label(id=f"old{row}", label=swap[label], example=example, seen_at=clock.now - 1e7)
+        for row, (example, label) in enumerate(zip(*past, strict=True))
+    )
+    assert learner.knowledge.clock.now == now
+    assert accuracy(learner, blobs(200, 2, ("a", "b"))) > 0.9
+
+
+def test_a_quiet_holiday_changes_no_prediction():
+    clock = Clock()
+    learner = ActiveLearner(clock=clock)
+    learner.teach(*split(blobs(60)))
+    probe, _ = split(blobs(20, seed=1))
+    before = learner.predict(probe).probabilities
+    clock.now += 30 * 86400
+    learner.idle()
+    assert np.array_equal(learner.predict(probe).probabilities, before)

@@ -1,0 +1,111 @@
+from collections import deque
+
+import numpy as np
+import pytest
+from river import base
+
+from streamal import ActiveLearner
+from streamal.messages import Label
+from tests.learning.streams import Clock, batches, scripted
+
+
+class Echo(base.Regressor):
+    def learn_one(self, x, y):
+        pass
+
+    def predict_one(self, x):
+        return x["doubt"]
+
+
+def answer_late_and_in_part(learner, examples, truths, rng, clock):
+    """Three in ten are never answered, and the others up to five batches late."""
+    waiting = deque([] for _ in range(6))
+    for batch in batches(examples, 200):
+        clock.now += 1
+        for query in learner.observe(batch).queries:
+            if rng.random() < 0.7:
+                waiting[rng.integers(6)].append(Label(id=query.id, label=truths[int(query.id)]))
+        learner.learn(waiting.popleft())
+        waiting.append([])
+
+
+def audited(task, seed):
+    """Give the report, and the truth that it estimates. The queue is short, so weights vary."""
+    rng, clock = np.random.default_rng(seed), Clock()
+    doubt = rng.random(2000) ** 3
+    examples = [{"id": str(row), "doubt": value} for row, value in enumerate(doubt.tolist())]
+    options = {"budget": "10%", "audit_share": 0.6, "max_open_queries": 120, "seed": seed}
+    if task == "regression":
+        learner = ActiveLearner(model=Echo(), task=task, clock=clock, **options)
+        learner.teach([{"doubt": 0.0}], [0.0])
+        truths = (doubt + rng.normal(size=2000) * (0.2 + doubt)).tolist()
+        truth = np.mean(np.abs(truths - doubt))
+    else:
+        learner = scripted(clock=clock, **options)
+        truths = ["b" if wrong else "a" for wrong in rng.random(2000) < doubt / 2]
+        truth = truths.count("a") / 2000
+    answer_late_and_in_part(learner, examples, truths, rng, clock)
+    return learner.monitor.quality.report(), truth
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_the_interval_covers_the_truth_with_late_and_missing_answers(task):
+    covered, misses = 0, []
+    for seed in range(80):
+        report, truth = audited(task, seed)
+        estimate = report.accuracy or report.mean_absolute_error
+        covered += estimate.low <= truth <= estimate.high
+        misses.append(estimate.value / truth - 1)
+        assert estimate.high - estimate.low < 0.5
+    assert covered >= 72
+    assert abs(np.mean(misses)) < 0.04
+
+
+def test_the_report_has_classes_counts_and_the_response_rate():
+    report, _ = audited("classification", 0)
+    assert report.answered == report.accuracy.count < report.asked
+    assert 0.4 < report.response_rate < 0.8
+    assert (report.classes["a"].recall.value, report.classes["b"].recall.value) == (1, 0)
+    assert report.classes["a"].precision.value == pytest.approx(report.accuracy.value)
+    assert report.classes["b"].precision is None
+    assert report.history
+
+
+def test_quality_survives_a_restart_and_follows_a_retraction():
+    learner = scripted(budget="50%", audit_share=1)
+    rows = [{"id": str(row), "doubt": row / 200} for row in range(100)]
+    audits = [query for query in learner.observe(rows).queries if query.audit]
+    learner.learn(Label(id=query.id, label="a") for query in audits)
+    learner.label(audits[0].id, None)
+    restarted = scripted(book=learner.book)
+    restarted.restore()
+    assert restarted.monitor.quality.report() == learner.monitor.quality.report()
+    assert learner.monitor.quality.report().answered == len(audits) - 1
+
+
+def drift_after(shift=0.0, error_rate=0.05):
+    rng, learner = np.random.default_rng(0), scripted(budget="5%", audit_share=1)
+    for step in range(200):
+        is_late = step >= 100
+        rows = [{"doubt": 0.2, "size": size + shift * is_late} for size in rng.normal(size=100)]
+        wrong = error_rate if is_late else 0.05
+        learner.learn(
+            Label(id=query.id, label="b" if rng.random() < wrong else "a")
+            for query in learner.observe(rows).queries
+        )
+    return learner.monitor.drift.report()
+
+
+def test_a_steady_stream_shows_no_drift():
+    assert drift_after().latest == []
+
+
+def test_a_moved_input_is_named():
+    (event,) = drift_after(shift=1.5).latest
+    assert (event.source, event.fields) == ("inputs", ["size"])
+
+
+def test_rising_errors_are_a_drift():
+    report = drift_after(error_rate=0.5)
+    assert report.errors >= 1
+    assert report.inputs == 0
