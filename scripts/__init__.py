@@ -1,0 +1,1 @@
+"""Tools for development. Run them from the top of the checkout."""
