@@ -8,8 +8,12 @@ import numpy as np
 from streamal.config.learner import Task
 from streamal.learning.arrays import Floats
 from streamal.learning.evidence import Evidence, Need
+from streamal.learning.strategies.similarity import Spacing, weigh
 
 Score = Callable[[Evidence], Floats]
+
+CLASSIFICATION: frozenset[Task] = frozenset({"classification"})
+ANY_TASK: frozenset[Task] = frozenset({"classification", "regression"})
 
 
 @dataclass(frozen=True)
@@ -29,15 +33,32 @@ class Strategy:
 
 
 def best_first(
-    strategy: Strategy, evidence: Evidence, rng: np.random.Generator
+    strategy: Strategy,
+    evidence: Evidence,
+    rng: np.random.Generator,
+    spacing: Spacing | None = None,
 ) -> Iterator[tuple[int, float]]:
-    """Yield candidates with their scores, each taking the earlier picks into account."""
+    """Yield candidates with their scores, each taking the earlier picks into account.
+
+    A pick counts as answered in the posterior, if there is one, and with `spacing` it also lowers
+    the scores of its neighbours. Candidates that the model failed on come last, at -inf.
+    """
     left = rng.permutation(evidence.size)
-    scores = strategy.score(evidence)
+    scores = sound_scores(strategy.score, evidence)
     while len(left):
-        place = int(np.argmax(scores[left]))
+        worth = scores[left] if spacing is None else weigh(scores[left], spacing.room[left])
+        place = int(np.argmax(worth))
         pick, left = int(left[place]), np.delete(left, place)
-        yield pick, float(scores[pick])
+        yield pick, float(worth[place])
+        if spacing is not None:
+            spacing.take(pick)
         if evidence.posterior is not None:
             evidence.posterior.assume_answered(pick)
-            scores = strategy.score(evidence)
+            scores = sound_scores(strategy.score, evidence)
+
+
+def sound_scores(score: Score, evidence: Evidence) -> Floats:
+    """The scores, with -inf for the candidates that the model failed on."""
+    with np.errstate(invalid="ignore"):
+        scores = score(evidence)
+    return np.where(np.isfinite(scores), scores, -np.inf)

@@ -1,32 +1,89 @@
-"""Strategies that need only the class probabilities."""
+"""Strategies that need only the class probabilities, and random sampling."""
 
 import numpy as np
+from scipy.special import entr
 
 from streamal.learning.arrays import Floats
 from streamal.learning.evidence import Evidence, Need
-from streamal.learning.strategies.base import Strategy
+from streamal.learning.strategies.base import ANY_TASK, CLASSIFICATION, Strategy
 
 
-def margin(evidence: Evidence) -> Floats:
+def by_cost(shares: Floats, costs: Floats | None) -> Floats:
+    """Each class's share of the expected cost. Classes tie here where the decision is in doubt."""
+    if costs is None:
+        return shares
+    weighted = shares * costs
+    return np.asarray(weighted / weighted.sum(axis=-1, keepdims=True))
+
+
+def risks(evidence: Evidence) -> Floats:
+    """The candidates' probabilities by cost. Until two classes are known, an even two-way bet."""
     shares = evidence.beliefs.probabilities
     assert shares is not None
     if shares.shape[1] < 2:
-        return np.ones(evidence.size)
-    top = np.partition(shares, -2, axis=1)
-    return 1 - top[:, -1] + top[:, -2]
+        return np.full((evidence.size, 2), 0.5) + 0 * shares.sum(axis=1, keepdims=True)  # NaN stays
+    return by_cost(shares, evidence.costs)
 
 
+def leads(logits: Floats, costs: Floats | None) -> Floats:
+    """By how much the class to predict beats the runner-up, in each row."""
+    top = np.partition(logits if costs is None else logits + np.log(costs), -2, axis=1)
+    return np.asarray(top[:, -1] - top[:, -2])
+
+
+def normalised_entropy(shares: Floats) -> Floats:
+    """Entropy over the last axis, from 0 for certainty to 1 for equal shares."""
+    return np.asarray(entr(shares).sum(axis=-1) / np.log(shares.shape[-1]))
+
+
+def least_confident(evidence: Evidence) -> Floats:
+    return np.asarray(1 - risks(evidence).max(axis=1))
+
+
+def margin(evidence: Evidence) -> Floats:
+    return 1 - leads(risks(evidence), None)
+
+
+def entropy(evidence: Evidence) -> Floats:
+    return normalised_entropy(risks(evidence))
+
+
+def alike(evidence: Evidence) -> Floats:
+    return np.ones(evidence.size)
+
+
+def novelty(evidence: Evidence) -> Floats:
+    """The screen of strategies that look at variance alone."""
+    guess = evidence.beliefs.novelty
+    return alike(evidence) if guess is None else guess
+
+
+_NEEDS = frozenset({Need.PROBABILITIES})
+LEAST_CONFIDENT = Strategy(
+    name="least_confident",
+    summary="The chance that the likeliest class is wrong",
+    needs=_NEEDS,
+    tasks=CLASSIFICATION,
+    score=least_confident,
+)
 MARGIN = Strategy(
-    "margin",
-    "How close the two likeliest classes are",
-    frozenset({Need.PROBABILITIES}),
-    frozenset({"classification"}),
-    margin,
+    name="margin",
+    summary="How close the two likeliest classes are",
+    needs=_NEEDS,
+    tasks=CLASSIFICATION,
+    score=margin,
+)
+ENTROPY = Strategy(
+    name="entropy",
+    summary="The entropy of the class probabilities",
+    needs=_NEEDS,
+    tasks=CLASSIFICATION,
+    score=entropy,
 )
 RANDOM = Strategy(
-    "random",
-    "Every example alike",
-    frozenset(),
-    frozenset({"classification", "regression"}),
-    lambda evidence: np.zeros(evidence.size),
+    name="random",
+    summary="Every example alike",
+    needs=frozenset(),
+    tasks=ANY_TASK,
+    score=alike,
 )

@@ -1,0 +1,34 @@
+"""Density weighting: any strategy's score, times how typical the candidate is."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from streamal.learning.arrays import Floats
+from streamal.learning.evidence import Evidence, Need
+from streamal.learning.strategies.base import Strategy
+from streamal.learning.strategies.similarity import reach, squared_distances, weigh
+
+DENSITY_WEIGHTED = "density_weighted"
+NEIGHBOURHOOD = 0.1
+"""Similarity falls to 1/e at the distance within which lies this share of the pairs of rows."""
+
+
+def density(evidence: Evidence) -> Floats:
+    """Each candidate's mean similarity to the reference rows, from 0 to 1."""
+    points, references = evidence.points, evidence.reference_points
+    assert points is not None
+    if references is None or not len(references):
+        return np.ones(evidence.size)
+    squares = squared_distances(points, references)
+    return np.asarray(np.exp(squares / -reach(references, NEIGHBOURHOOD)).mean(axis=1))
+
+
+def density_weighted(strategy: Strategy, power: float = 1.0) -> Strategy:
+    return replace(
+        strategy,
+        name=f"{DENSITY_WEIGHTED}_{strategy.name}",
+        needs=strategy.needs | {Need.GEOMETRY},
+        score=lambda evidence: weigh(strategy.score(evidence), density(evidence) ** power),
+        screen=strategy.screen or strategy.score,
+    )

@@ -1,0 +1,78 @@
+"""The acquisition functions of Bayesian optimisation, which look for high values.
+
+Among classes, the value is the log-odds of the costliest class or, with equal costs, the rarest.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import logsumexp, ndtr, softmax
+
+from streamal.learning.arrays import Floats
+from streamal.learning.evidence import Evidence, Need
+from streamal.learning.strategies.base import ANY_TASK, Strategy
+from streamal.learning.strategies.uncertainty import alike
+from streamal.learning.strategies.variance import lacks_classes, posterior_of, v_optimality
+
+Rule = Callable[[Floats, Floats], Floats]
+"""Scores by how far the mean is above the value to beat, and by the deviation."""
+
+
+def expected_improvement(gain: Floats, deviation: Floats) -> Floats:
+    z = gain / deviation
+    return np.asarray(gain * ndtr(z) + deviation * np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))
+
+
+def probability_of_improvement(gain: Floats, deviation: Floats) -> Floats:
+    return np.asarray(ndtr(gain / deviation))
+
+
+def acquisitions(kappa: float, best: float | None = None) -> list[Strategy]:
+    """`best` is the value to beat: by default, the highest mean among the reference rows."""
+
+    def upper_confidence_bound(gain: Floats, deviation: Floats) -> Floats:
+        return gain + kappa * deviation
+
+    summaries: dict[Rule, str] = {
+        expected_improvement: "how far the value is expected to beat the best so far",
+        probability_of_improvement: "the chance that the value beats the best so far",
+        upper_confidence_bound: "the mean plus kappa deviations, less the best so far",
+    }
+    return [_strategy(rule, summary, best) for rule, summary in summaries.items()]
+
+
+def _strategy(rule: Rule, summary: str, best: float | None) -> Strategy:
+    def score(evidence: Evidence) -> Floats:
+        posterior = posterior_of(evidence)
+        if lacks_classes(evidence) or (best is None and not len(posterior.reference_mean)):
+            return v_optimality(evidence)
+        values, references = _values(evidence)
+        deviation = np.sqrt(posterior.scale * posterior.variance.astype(float)) + 1e-100
+        return rule(values - (references.max() if best is None else best), deviation)
+
+    needs = frozenset({Need.POSTERIOR})
+    return Strategy(
+        rule.__name__, f"Bayesian optimisation: {summary}", needs, ANY_TASK, score, _promise
+    )
+
+
+def _values(evidence: Evidence) -> tuple[Floats, Floats]:
+    """The means of the candidates and of the reference rows."""
+    posterior = posterior_of(evidence)
+    outputs = np.concatenate([posterior.mean, posterior.reference_mean])
+    if outputs.shape[1] == 1:
+        values = outputs[:, 0]
+    else:
+        rarity = -softmax(posterior.reference_mean, axis=1).sum(axis=0)
+        sought = int(np.argmax(rarity if evidence.costs is None else evidence.costs))
+        values = outputs[:, sought] - logsumexp(np.delete(outputs, sought, axis=1), axis=1)
+    return values[: evidence.size], values[evidence.size :]
+
+
+def _promise(evidence: Evidence) -> Floats:
+    beliefs = evidence.beliefs
+    if beliefs.values is not None:
+        return beliefs.values
+    if beliefs.probabilities is None or evidence.costs is None:
+        return alike(evidence)
+    return beliefs.probabilities[:, np.argmax(evidence.costs)]

@@ -1,0 +1,56 @@
+"""Variance reduction. Neither criterion depends on the answers, so both work with no labels."""
+
+import numpy as np
+
+from streamal.learning.arrays import Floats
+from streamal.learning.evidence import Evidence, Need, Posterior
+from streamal.learning.strategies.base import ANY_TASK, Strategy
+from streamal.learning.strategies.uncertainty import novelty
+
+
+def posterior_of(evidence: Evidence) -> Posterior:
+    assert evidence.posterior is not None
+    return evidence.posterior
+
+
+def lacks_classes(evidence: Evidence) -> bool:
+    """With fewer than two classes there is no boundary yet, and only variance can guide."""
+    shares = evidence.beliefs.probabilities
+    return shares is not None and shares.shape[1] < 2
+
+
+def mean_square_covariance(posterior: Posterior) -> Floats:
+    """Of each candidate with the reference rows."""
+    covariance = posterior.covariance
+    return np.asarray(np.einsum("rc,rc->c", covariance, covariance) / max(len(covariance), 1))
+
+
+def v_optimality(evidence: Evidence) -> Floats:
+    """The fall in the mean variance of the reference rows (Ji and Han, 2012)."""
+    posterior = posterior_of(evidence)
+    return mean_square_covariance(posterior) / (posterior.variance + posterior.noise)
+
+
+def sigma_optimality(evidence: Evidence) -> Floats:
+    """The fall in the variance of the reference rows' mean (Ma, Garnett and Schneider, 2013)."""
+    posterior = posterior_of(evidence)
+    with_mean = posterior.covariance.sum(axis=0) / max(len(posterior.covariance), 1)
+    return np.asarray(with_mean**2 / (posterior.variance + posterior.noise))
+
+
+V_OPTIMALITY = Strategy(
+    name="v_optimality",
+    summary="Variance reduction: the fall in the mean variance over the stream",
+    needs=frozenset({Need.POSTERIOR}),
+    tasks=ANY_TASK,
+    score=v_optimality,
+    screen=novelty,
+)
+SIGMA_OPTIMALITY = Strategy(
+    name="sigma_optimality",
+    summary="Variance reduction: the fall in the variance of the stream's mean (Σ-optimality)",
+    needs=frozenset({Need.POSTERIOR}),
+    tasks=ANY_TASK,
+    score=sigma_optimality,
+    screen=novelty,
+)
