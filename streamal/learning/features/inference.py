@@ -21,11 +21,11 @@ ENOUGH = 16
 """With fewer values than this, being all different or in order may be chance."""
 _LONGEST_SAMPLE = 100
 
-_ID_NAMES = {"id", "ids", "uuid", "guid", "uid", "pk"}
+_ID_NAMES = {"id", "ids", "uuid", "guid", "uid", "pk", "unnamed"}
 _CODE_NAMES = {"code", "zip", "zipcode", "postcode", "mcc", "sku", "phone"}
 _SERIAL_NAMES = {"number", "num", "no", "nr", "key", "ref", "reference"}
 _COUNTER_NAMES = {"", "index", "idx", "i", "n", "row", "rownum", "line", "record", "offset"}
-_COUNTER_NAMES |= {"seq", "sequence", "serial", "counter", "lsn", "unnamed"} | _SERIAL_NAMES
+_COUNTER_NAMES |= {"seq", "sequence", "serial", "counter", "lsn"} | _SERIAL_NAMES
 _CALENDAR_NAMES = {"minute", "hour", "hr", "day", "week", "month", "year", "period", "age"}
 _DATE_NAMES = {"timestamp", "ts", "date", "datetime", "at", "epoch"}
 _TIME_NAMES = {"time", "created", "updated", "modified", "when"} | _DATE_NAMES
@@ -40,6 +40,7 @@ _DATE = re.compile(
     re.VERBOSE,
 )
 _RANDOM_TOKEN = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{24,}")
+_SHORT_BASE64 = re.compile(r"(?:[a-z\d+/]{4})?[a-z\d+/]{2}(?:==|[a-z\d+/][a-z\d+/=])")
 _PADDED = re.compile(r"0\d{2,}")
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]")
 
@@ -146,6 +147,8 @@ class Sample:
         distinct = len(set(known))
         length = sum(map(_count_words, known)) / len(known)
         varied = len(known) >= ENOUGH and distinct > len(known) / 2
+        if not self.named_as_id and _are_decimals(known, varied):
+            return Verdict(Kind.DECIMAL, "a decimal in base64; decimal_fields gives it its scale")
         named = self._last_word in _TEXT_NAMES
         if not self.named_as_id and (named or length >= 4 or (length >= 1.5 and varied)):
             return Verdict(Kind.TEXT, "free text")
@@ -199,6 +202,11 @@ def _numbers_among(values: list[Any]) -> list[float]:
             words.append(value)
     mostly = len(numbers) >= 9 * len(words)
     return numbers if mostly or len(set(numbers)) >= 8 * len(set(words)) else []
+
+
+def _are_decimals(words: list[str], varied: bool) -> bool:
+    telling = "=+/" if varied else "="
+    return all(map(_SHORT_BASE64.fullmatch, words)) and any(c in "".join(words) for c in telling)
 
 
 def _near_unique(values: list[Any]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from streamal.learning.features.values import LISTS, MAX_NUMBER, is_blank, to_number
+from streamal.learning.features.values import LISTS, MAX_NUMBER, is_blank, to_number, unscaled
 
 
 class Kind(StrEnum):
@@ -21,6 +21,7 @@ class Kind(StrEnum):
     VECTOR = "vector"
     LIST = "list"
     TIME = "time"
+    DECIMAL = "decimal"
 
     EMPTY = "empty"
     IDENTIFIER = "identifier"
@@ -82,9 +83,14 @@ def _open_time(value: Any) -> Members:
     return {"(hour)": moment.hour + moment.minute / 60, "(weekday)": moment.weekday()}
 
 
+def _open_decimal(value: Any) -> Members:
+    return {"(unscaled)": unscaled(value)}
+
+
 OPENERS: dict[Kind, Callable[[Any], Members]] = {
     Kind.OBJECT: _open_object,
     Kind.VECTOR: _open_vector,
     Kind.LIST: _open_list,
     Kind.TIME: _open_time,
+    Kind.DECIMAL: _open_decimal,
 }

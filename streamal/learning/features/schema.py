@@ -13,7 +13,7 @@ from streamal.learning.features.roles import MAX_DEPTH, Role, Roles
 from streamal.learning.features.values import fingerprint, is_blank
 from streamal.messages import Example
 
-MAX_FIELDS = 5000
+MAX_FIELDS = 10_000
 """Fields past this many are ignored."""
 MAX_NAME = 500
 STRIDE = 37
@@ -125,7 +125,7 @@ class Schema:
             self._latecomers += 1
             return True
         self._sightings[name] = sightings
-        if len(self._sightings) > MAX_FIELDS // 2:
+        if len(self._sightings) > MAX_FIELDS // 4:
             self._sightings.popitem(last=False)
         return False
 

@@ -1,5 +1,6 @@
 """What a single value means, however it is spelled."""
 
+import base64
 import math
 import re
 import zlib
@@ -19,6 +20,8 @@ MISSING_MARKS = frozenset(
 TRUTHS = {"true": 1.0, "false": 0.0}
 LISTS = (list, tuple, np.ndarray)
 
+_NO_CATEGORY = frozenset(("", "n/a", "#n/a", "<na>", "nan", "null", "\\n"))
+"""Fewer than for numbers: `NA` is a country, and `none` an answer."""
 _DRESSED_NUMBER = re.compile(r"(-?)[$€£¥]? ?(\d{1,3}(?:,\d{3})+(?=\.)|\d+)(\.\d+)? ?[%€]?")
 _JSON = orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
 
@@ -58,6 +61,16 @@ def to_number(value: Any) -> float:
     return TRUTHS.get(text, math.nan)
 
 
+def unscaled(value: Any) -> int | None:
+    """Read a decimal as Kafka Connect sends it: the base64 of its digits as one integer."""
+    if not isinstance(value, str) or not 0 < len(value) <= 64:
+        return None
+    try:
+        return int.from_bytes(base64.b64decode(value, validate=True), signed=True)
+    except ValueError:
+        return None
+
+
 def is_blank(value: Any) -> bool:
     if type(value) in (float, int):
         return not abs(value) <= MAX_NUMBER
@@ -86,7 +99,7 @@ def stable_hash(text: str) -> int:
 def category_code(value: Any) -> int:
     """A positive 31-bit hash of a value, or 0 if it is missing."""
     text = spelling(value)
-    return stable_hash(text) >> 1 or 1 if text else 0
+    return 0 if text in _NO_CATEGORY else stable_hash(text) >> 1 or 1
 
 
 def fingerprint(value: object) -> bytes:

@@ -1,0 +1,1 @@
+"""From records and files, as pipelines and people send them, to examples."""

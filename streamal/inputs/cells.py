@@ -1,0 +1,165 @@
+"""Gives a table's cells the types that they would have in JSON, a column at a time."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from streamal.errors import InputError
+from streamal.inputs.documents import check_shape, parse
+from streamal.inputs.numerals import MOST_DIGITS, Numeral, read_numeral
+from streamal.learning.features.values import MISSING_MARKS, TRUTHS
+
+NUMERIC_SHARE = 0.6
+"""A column is numeric if this share of its values are numbers."""
+_NO_NUMBER = MISSING_MARKS | {"inf", "-inf", "+inf", "infinity", "-infinity", "∞", "-∞"}
+_NO_LABEL = frozenset(("", "na", "n/a", "#n/a", "nan", "null"))
+"""Among labels that are numbers. Words such as `none` and `unknown` may well be classes."""
+_PADDED = re.compile(r"0\d+")
+_TOO_LONG = re.compile(rf"[,-]\d{{{MOST_DIGITS + 1}}}")
+
+Warn = Callable[[str], None]
+
+
+class Column:
+    """Text. An empty cell is null, and `NA` is a word like any other."""
+
+    def read(self, cells: Sequence[str], lines: Sequence[int]) -> list[Any]:
+        return [cell.strip() or None for cell in cells]
+
+
+class BooleanColumn(Column):
+    def read(self, cells: Sequence[str], lines: Sequence[int]) -> list[Any]:
+        words = dict.fromkeys(MISSING_MARKS) | {word: bool(one) for word, one in TRUTHS.items()}
+        return [words.get(cell.lower(), cell) for cell in map(str.strip, cells)]
+
+
+class JsonColumn(Column):
+    def read(self, cells: Sequence[str], lines: Sequence[int]) -> list[Any]:
+        return [_structure(cell) for cell in super().read(cells, lines)]
+
+
+class NumberColumn(Column):
+    def __init__(self, name: str, sample: Sequence[str], is_label: bool, warn: Warn) -> None:
+        self._name = name
+        self._warn: Warn | None = warn if sample else None
+        self._missing = _NO_LABEL if is_label else _NO_NUMBER
+        self.mark: str | None = None
+        """The decimal mark, once it is known."""
+        self.usual_mark: str | None = None
+        """The mark to take for `1,234` or `1.234` while nothing else tells."""
+        numerals = [numeral for numeral in map(read_numeral, _telling(sample)) if numeral]
+        self.votes = Counter(mark for n in numerals if len(n.readings) == 1 for mark in n.readings)
+        self.has_plain_integers = any(cell.isdigit() for cell in sample)
+        self.has_commas = any("," in cell for cell in sample)
+        self.unit = next((numeral.unit for numeral in numerals if numeral.unit), "")
+
+    def read(self, cells: Sequence[str], lines: Sequence[int]) -> list[Any]:
+        if self.mark == "." and (numbers := _plain_numbers(cells)):
+            return numbers
+        if all(map(str.isdigit, cells)) and (numbers := _plain_numbers(cells)):
+            return numbers
+        known: dict[str, Any] = {}
+        for cell, line in zip(cells, lines, strict=True):
+            if cell not in known:
+                known[cell] = self._read_cell(cell.strip(), line)
+        return [known[cell] for cell in cells]
+
+    def _read_cell(self, cell: str, line: int) -> Any:
+        if cell.lower() in self._missing:
+            return None
+        numeral = read_numeral(cell)
+        if numeral and numeral.unit in ("", self.unit):
+            return self._value(numeral, f"line {line}: {cell!r} in column {self._name}")
+        if self._warn and not cell.isdigit():
+            self._warn(
+                f"line {line}: {cell!r:.60} in column {self._name} is no number: kept as text"
+            )
+            self._warn = None
+        return cell
+
+    def _value(self, numeral: Numeral, place: str) -> int | float:
+        readings = numeral.readings
+        if self.mark is None and len(readings) == 1:
+            (self.mark,) = readings
+        mark = self.mark or (self.usual_mark if numeral.is_ambiguous else ".")
+        if mark is None:
+            raise InputError(
+                f"{place} may be {readings['.']} or {readings[',']}: "
+                "set decimal_mark (STREAMAL_DECIMAL_MARK) to '.' or ','"
+            )
+        if mark not in readings:
+            raise InputError(f"{place} does not fit the decimal mark of the others, {mark!r}")
+        return readings[mark]
+
+
+def choose_column(name: str, cells: Sequence[str], is_label: bool, warn: Warn) -> Column:
+    """Choose how to read a column from its first cells."""
+    sample = [cell for cell in map(str.strip, cells) if cell.lower() not in _NO_NUMBER]
+    if not sample:  # numbers may yet come, but a column of nothing but `NA` may be Namibia's
+        return Column() if is_label or any(cells) else NumberColumn(name, (), False, warn)
+    distinct = set(sample)
+    if not is_label and all(cell.lower() in TRUTHS for cell in distinct):
+        return BooleanColumn()
+    if not is_label and all(_structure(cell) is not cell for cell in distinct):
+        return JsonColumn()
+    if not _plain_numbers(sample):
+        numerals = {cell: read_numeral(cell) for cell in distinct}
+        share = sum(numerals[cell] is not None for cell in sample) / len(sample)
+        units = {numeral.unit for numeral in numerals.values() if numeral} - {""}
+        if share < NUMERIC_SHARE or len(units) > 1 or any(map(_PADDED.fullmatch, distinct)):
+            return Column()
+        if is_label and (share < 1 or units) and len(distinct) < len(sample) / 2:
+            return Column()
+    if is_label and _are_section_numbers(distinct, len(sample)):
+        return Column()
+    return NumberColumn(name, sample, is_label, warn)
+
+
+def settle_marks(columns: Sequence[Column], declared: str | None, delimiter: str) -> None:
+    """Give each numeric column its decimal mark: by its own values, or else by the file's."""
+    numeric = [column for column in columns if isinstance(column, NumberColumn)]
+    in_file = {mark for column in numeric for mark in column.votes}
+    for column in numeric:
+        column.mark = declared or max(column.votes, key=column.votes.__getitem__, default=None)
+        if len(in_file) == 1:
+            (column.usual_mark,) = in_file
+        elif delimiter == "," or not (column.has_plain_integers or column.has_commas):
+            column.usual_mark = "."
+
+
+def _telling(sample: Sequence[str]) -> list[str]:
+    """The cells that may show a mark or a unit. If all are plain numbers, a few will do."""
+    cells = [cell for cell in dict.fromkeys(sample) if not cell.isdigit()]
+    if _plain_numbers(cells):
+        return sorted(cells, key=lambda cell: cell[-4:-3] == "." and cell[0] != "0")[:5]
+    return cells
+
+
+def _plain_numbers(cells: Sequence[str]) -> list[Any] | None:
+    """Read a whole column in one call, if every cell is a number as JSON writes it."""
+    text = ",".join(cells)
+    with suppress(orjson.JSONDecodeError):
+        numbers: list[Any] = orjson.loads(f"[{text}]")
+        if len(numbers) == len(cells) and set(map(type, numbers)) <= {int, float}:
+            is_long = max(map(len, cells), default=0) > MOST_DIGITS and _TOO_LONG.search("," + text)
+            return None if is_long else numbers
+    return None
+
+
+def _structure(cell: str | None) -> Any:
+    """The list or object that a cell spells in JSON, or else the cell."""
+    if cell and cell[0] in "[{":
+        with suppress(InputError):
+            check_shape([value := parse(cell)])
+            return value
+    return cell
+
+
+def _are_section_numbers(distinct: set[str], count: int) -> bool:
+    """Whether classes such as `1.1` and `1.10` would be merged by reading them as numbers."""
+    twins = (cell + "0" in distinct for cell in distinct if "." in cell and cell[-1] != "0")
+    return len(distinct) < count / 2 and any(twins)

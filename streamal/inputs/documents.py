@@ -1,0 +1,122 @@
+"""JSON documents: parsing them, holding them to the limits, and finding a path in them."""
+
+import base64
+import json
+from datetime import timedelta
+from decimal import Decimal
+from typing import Any
+
+import orjson
+
+from streamal.errors import InputError
+from streamal.learning.features.roles import MAX_DEPTH, folded
+from streamal.learning.features.schema import MAX_FIELDS
+from streamal.learning.features.values import Memo
+from streamal.messages import Example
+
+_FOLDED = Memo(folded, size=2 * MAX_FIELDS)
+_CONTAINERS = frozenset((dict, list))
+_ALL_OF_JSON = orjson.OPT_NON_STR_KEYS | orjson.OPT_UTC_Z
+
+
+def parse(data: bytes | str) -> Any:
+    """Parse JSON. `NaN` and `Infinity`, which Python writes by default, become null."""
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError as error:
+        problem = f"{error.msg} at character {error.pos + 1}"
+    try:
+        return to_plain(json.loads(data if isinstance(data, str) else data.decode("utf-8-sig")))
+    except RecursionError:
+        raise too_deep() from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"not JSON: byte {error.start + 1} is not UTF-8", "not_json") from None
+    except ValueError:
+        raise InputError(f"not JSON: {problem}", "not_json") from None
+
+
+def serialise(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value, default=_as_json, option=_ALL_OF_JSON)
+    except TypeError as error:
+        if "Recursion" in str(error):
+            raise too_deep() from None
+        raise InputError(f"a value has no form in JSON: {error}", "not_json") from None
+
+
+def to_plain(value: Any) -> Any:
+    """What a value would be after a trip through JSON, as if it had come from a topic."""
+    return orjson.loads(serialise(value))
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral() and abs(value) < 2**63 else float(value)
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return value.total_seconds() if isinstance(value, timedelta) else str(value)
+
+
+def too_deep() -> InputError:
+    return InputError(f"nested more than the limit of {MAX_DEPTH} levels deep", "too_deep")
+
+
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"larger than max_record_bytes ({limit:,} bytes)", "too_large")
+
+
+def check_shape(example: Any) -> None:
+    """Refuse a value that nests too deep or has too many fields."""
+    level, names = [example], 0
+    for _ in range(MAX_DEPTH):
+        inner: list[Any] = []
+        for container in level:
+            if type(container) is dict:
+                names += len(container)
+                inner += container.values()
+            elif type(container) is list:
+                inner += container
+        if names > MAX_FIELDS:
+            raise InputError(f"more than the limit of {MAX_FIELDS:,} fields", "too_many_fields")
+        if _CONTAINERS.isdisjoint(map(type, inner)):
+            return
+        level = [value for value in inner if type(value) in _CONTAINERS]
+    raise too_deep()
+
+
+def find_key(members: Example, name: str) -> str | None:
+    """The key that spells `name`, whatever its case and the spaces around it."""
+    if name in members:
+        return name
+    names = list(map(_FOLDED.__getitem__, members))
+    wanted = _FOLDED[name]
+    return list(members)[names.index(wanted)] if wanted in names else None
+
+
+def locate(value: Any, path: str) -> tuple[Example, str] | None:
+    """The object and the key that a dotted path leads to. A key may have dots of its own."""
+    while type(value) is dict:
+        if (key := find_key(value, path)) is not None:
+            return value, key
+        first, dot, path = path.partition(".")
+        if not dot or (key := find_key(value, first)) is None:
+            break
+        value = value[key]
+    return None
+
+
+def value_at(value: Any, path: str) -> Any:
+    place = locate(value, path)
+    return place[0][place[1]] if place else None
+
+
+def describe(value: Any) -> str:
+    kinds = {dict: "an object", list: "a list", str: "a string", bool: "a boolean"}
+    return "null" if value is None else kinds.get(type(value), "a number")
+
+
+def listing(names: Any, most: int = 20) -> str:
+    """Names for a message of one line, however many and however odd they are."""
+    shown = [name if name.isprintable() else repr(name) for name in list(names)[: most + 1]]
+    return ", ".join(name[:40] for name in shown[:most]) + (", …" if len(shown) > most else "")

@@ -1,0 +1,21 @@
+"""What `streamal export` and the file reader agree on."""
+
+from collections.abc import Collection
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_ESCAPE = "'"
+
+
+def is_export(columns: Collection[str]) -> bool:
+    return all(name in columns for name in ("id", "label", "labeler", "example"))
+
+
+def escape_cell(text: str) -> str:
+    """Keep a spreadsheet from running a cell as a formula."""
+    is_risky = text.startswith((*_FORMULA_STARTS, _ESCAPE)) or text[:1].isspace()
+    return _ESCAPE + text if is_risky else text
+
+
+def restore_cell(text: str) -> str:
+    """Undo `escape_cell`."""
+    return text.removeprefix(_ESCAPE)

@@ -1,0 +1,53 @@
+"""Notices a topic or a setting that is wrong, before the topic drains into dead letters."""
+
+from collections import Counter, deque
+
+from streamal.config.inputs import InputSettings
+from streamal.errors import InputError
+from streamal.inputs.records import Decoded
+
+SHORTEST_RUN = 200
+LONGEST_RUN = 2000
+
+
+class DeadLetterGuard:
+    """Trips when nearly all of the latest records were refused.
+
+    A stream earns patience with its good records: the run that trips the guard is as long as
+    their number, from SHORTEST_RUN to LONGEST_RUN.
+    """
+
+    def __init__(self, settings: InputSettings) -> None:
+        self._share = settings.max_refused_share
+        self._records = self._accepted = 0
+        self._refusals: deque[tuple[int, str]] = deque(maxlen=LONGEST_RUN)
+        self._latest: dict[str, str] = {}
+        self.tripped: str | None = None
+        """What to tell the user, once it has tripped."""
+
+    def note(self, decoded: Decoded) -> None:
+        """Count a poll. If that trips the guard, neither dead-letter the poll nor commit it."""
+        if not decoded.refused:
+            self._count(len(set(decoded.positions)))
+            return
+        errors: dict[int, InputError | None] = dict(decoded.refused)
+        errors |= dict.fromkeys(decoded.positions)
+        for _, error in sorted(errors.items()):
+            if error is None:
+                self._count(1)
+            else:
+                self._records += 1
+                self._refusals.append((self._records, error.cause))
+                self._latest[error.cause] = str(error)
+        run = min(max(self._accepted, SHORTEST_RUN), LONGEST_RUN)
+        causes = Counter(cause for at, cause in self._refusals if at > self._records - run)
+        if self._records >= run and causes.total() > self._share * run:
+            self.tripped = (
+                f"stopped consuming: {causes.total():,} of the last {run:,} records were refused, "
+                f"most for this: {self._latest[causes.most_common(1)[0][0]]}. Check the topic and "
+                "the settings with `streamal inspect`, or set max_refused_share to 1 to go on"
+            )
+
+    def _count(self, accepted: int) -> None:
+        self._records += accepted
+        self._accepted += accepted

@@ -1,0 +1,256 @@
+"""From a topic's records, or a request's body, to examples and their ids."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import orjson
+
+from streamal.config.inputs import InputSettings
+from streamal.errors import InputError
+from streamal.inputs import documents
+from streamal.inputs.connect import decimal, with_own_scale
+from streamal.inputs.envelopes import GONE, MARKS, Opened, open_envelopes
+from streamal.inputs.ids import bytes_as_id, checked_id
+from streamal.inputs.registry import Registry, split_frame
+from streamal.learning.features.roles import MAX_DEPTH
+from streamal.learning.features.schema import MAX_FIELDS
+from streamal.messages import MAX_ID_LENGTH, Example
+
+CAUSES = (
+    "not_json",
+    "not_an_object",
+    "no_payload",
+    "bad_id",
+    "too_large",
+    "too_deep",
+    "too_many_fields",
+    "unknown_schema",
+    "avro",
+    "protobuf",
+)
+"""Every `cause` that a record can be refused for."""
+PLAIN = ("streamal-plain", b"1")
+"""The header of a record that is already decoded: its value is one example, and its key the id."""
+
+_BRACE, _BRACKET = b"{["
+_SHORTEST_FIELD = len('"":0,')
+
+
+class Record(Protocol):
+    @property
+    def value(self) -> bytes | None: ...
+    @property
+    def key(self) -> bytes | None: ...
+    @property
+    def headers(self) -> Sequence[tuple[str, bytes | None]] | None: ...
+
+
+@dataclass(slots=True)
+class Decoded:
+    """The first three lists have one entry an example."""
+
+    examples: list[Example] = field(default_factory=list)
+    ids: list[str | None] = field(default_factory=list)
+    positions: list[int] = field(default_factory=list)
+    """The index of the record that each came from. A record may hold several."""
+    refused: list[tuple[int, InputError]] = field(default_factory=list)
+    """At most one entry a record. A list's good items are taken even if another is refused."""
+    skipped: int = 0
+    """Tombstones and deletes."""
+
+
+class Decoder:
+    def __init__(self, settings: InputSettings) -> None:
+        self._settings = settings
+        self._registry = Registry(settings)
+        self._id_place, _, self._id_header = settings.id_from.partition(":")
+
+    def decode(self, records: Sequence[Record]) -> Decoded:
+        """Decode a poll. Raises only RegistryUnavailable, after which the poll can be retried."""
+        decoded, settings = Decoded(), self._settings
+        id_field = settings.id_field if self._id_place == "field" else None
+        is_direct = not settings.payload_path and not settings.decimal_fields
+        small = min(settings.max_record_bytes, MAX_FIELDS * _SHORTEST_FIELD)
+        for position, record in enumerate(records):
+            data, headers = record.value, record.headers
+            try:
+                # The common case is one bare object, which its bytes show to be within the limits.
+                example: Any = None
+                if data and len(data) <= small and _is_simple(data):
+                    try:  # noqa: SIM105 (`suppress` would add a third to the time)
+                        example = orjson.loads(data)
+                    except orjson.JSONDecodeError:
+                        pass
+                if headers and data and PLAIN in headers:
+                    if type(example) is not dict:
+                        example = _as_example(self._read(record, data, "value"))
+                    id = checked_id(record.key.decode(errors="replace")) if record.key else None
+                elif type(example) is dict and is_direct and example.keys().isdisjoint(MARKS):
+                    id = example.get(id_field)
+                    if type(id) is not str or not 0 < len(id) <= MAX_ID_LENGTH:
+                        id = str(id) if type(id) is int else self._id(example, None, record)
+                elif data is None:
+                    decoded.skipped += 1
+                    continue
+                else:
+                    self._add(
+                        decoded, position, example or self._read(record, data, "value"), record
+                    )
+                    continue
+            except InputError as error:
+                decoded.refused.append((position, error))
+            else:
+                decoded.examples.append(example)
+                decoded.ids.append(id)
+                decoded.positions.append(position)
+        return decoded
+
+    def decode_body(self, body: bytes) -> Decoded:
+        """Decode one example or a list, whose items count as records. Raises if it is not JSON."""
+        value, limit = documents.parse(body), self._settings.max_record_bytes
+        decoded = Decoded()
+        for position, item in enumerate(value if type(value) is list else [value]):
+            try:
+                if len(body) > limit:
+                    documents.check_size(len(documents.serialise(item)), limit)
+                self._add(decoded, position, item, None)
+            except InputError as error:
+                decoded.refused.append((position, error))
+        return decoded
+
+    def decode_row(self, value: Any) -> Decoded:
+        """Decode a file's parsed row, or raise InputError."""
+        decoded = Decoded()
+        self._add(decoded, 0, value, None)
+        return decoded
+
+    def parse(self, data: bytes) -> Any:
+        """Parse JSON that is no example, such as a label, within the same limits."""
+        documents.check_size(len(data), self._settings.max_record_bytes)
+        frame = split_frame(data, None)
+        value = documents.parse(frame[1] if frame else data)
+        # A label that teaches holds a whole example, one level down.
+        for part in value.values() if type(value) is dict else [value]:
+            documents.check_shape(part)
+        return value
+
+    def _read(self, record: Record, data: bytes, part: str) -> Any:
+        documents.check_size(len(data), self._settings.max_record_bytes)
+        if frame := split_frame(data, _header(record, f"__{part}_schema_id")):
+            return self._registry.read(*frame)
+        try:
+            return documents.parse(data)
+        except InputError as error:
+            if b"protobuf" in (_header(record, "content-type") or b"").lower():
+                raise InputError("it is Protobuf: send JSON or Avro", "protobuf") from None
+            if error.cause == "not_json" and data and (min(data[:64]) < 9 or data[0] in b"\n\r"):
+                raise InputError(
+                    f"{error}; Protobuf is not supported, and Avro needs Schema Registry framing",
+                    "not_json",
+                ) from None
+            raise
+
+    def _add(self, decoded: Decoded, position: int, value: Any, record: Record | None) -> None:
+        """Add the examples in a value. Raises for the first bad one, once the others are added."""
+        items = list(self._items(value, is_record=record is not None))
+        owner = record if len(items) == 1 else None  # a key or a header cannot name several
+        failure = None
+        for number, (item, envelope) in enumerate(items, 1):
+            if item is GONE:
+                decoded.skipped += 1
+                continue
+            try:
+                example = self._with_decimals(_as_example(item))
+                decoded.ids.append(self._id(example, envelope, owner))
+            except InputError as error:
+                where = f"item {number}: " if len(items) > 1 else ""
+                failure = failure or InputError(f"{where}{error}", error.cause)
+            else:
+                decoded.examples.append(example)
+                decoded.positions.append(position)
+        if failure:
+            raise failure
+
+    def _items(self, value: Any, is_record: bool) -> Iterator[tuple[Any, Opened | None]]:
+        """Each would-be example, or why there is none, with the envelope that held it alone."""
+        for member in value if type(value) is list else [value]:
+            try:
+                envelope = open_envelopes(member)
+                content = envelope.content
+                if self._settings.payload_path and type(content) is dict:
+                    content = self._payload(self._settings.payload_path, member, content, is_record)
+            except InputError as error:
+                yield error, None
+                continue
+            if type(content) is list and content is not member:
+                yield from ((item, None) for item in content)
+            else:
+                yield content, envelope
+
+    def _payload(self, path: str, whole: Any, opened: Example, is_required: bool) -> Any:
+        """Files and requests may also hold bare examples, which a topic's own format rules out."""
+        for source in (opened, whole):
+            if place := documents.locate(source, path):
+                return open_envelopes(place[0][place[1]]).content
+        if is_required:
+            raise InputError(
+                f"it has no {path} (payload_path); its fields are {documents.listing(opened)}",
+                "no_payload",
+            )
+        return opened
+
+    def _with_decimals(self, example: Example) -> Example:
+        if dict in map(type, example.values()):
+            example = {key: with_own_scale(value) for key, value in example.items()}
+        for path, scale in self._settings.decimal_fields.items():
+            if place := documents.locate(example, path):
+                place[0][place[1]] = decimal(place[0][place[1]], scale)
+        return example
+
+    def _id(self, example: Example, envelope: Opened | None, record: Record | None) -> str | None:
+        """The first that there is: where `id_from` says, the id field, or the envelope's own."""
+        id = None
+        if record and self._id_place == "key":
+            id = self._key(record)
+        elif record and self._id_place == "header":
+            id = bytes_as_id(_header(record, self._id_header))
+        if id is None:
+            id = documents.value_at(example, self._settings.id_field)
+        if id is None and envelope:
+            id = documents.value_at(envelope.content, self._settings.id_field)
+            if id is None:
+                id = self._key(record) if record and envelope.is_change else envelope.event_id
+        if id is None and record and record.headers:
+            id = bytes_as_id(_header(record, "ce_id"))
+        return checked_id(id)
+
+    def _key(self, record: Record) -> Any:
+        key = record.key
+        if key and (key[0] in b'\0{"' or _header(record, "__key_schema_id")):
+            with suppress(InputError):
+                content = open_envelopes(self._read(record, key, "key")).content
+                return None if content is GONE else content
+        return bytes_as_id(key)
+
+
+def _is_simple(data: bytes) -> bool:
+    """Whether the JSON surely nests within the limit, and holds no decimal with its own scale."""
+    if data.rfind(_BRACE) == 0 and _BRACKET not in data:
+        return True
+    return data.count(_BRACE) + data.count(_BRACKET) <= MAX_DEPTH and data.find(b'"scale"') < 0
+
+
+def _as_example(item: Any) -> Example:
+    if isinstance(item, InputError):
+        raise item
+    if type(item) is not dict:
+        found = documents.describe(item)
+        raise InputError(f"an example must be a JSON object, not {found}", "not_an_object")
+    documents.check_shape(item)
+    return item
+
+
+def _header(record: Record, name: str) -> bytes | None:
+    return dict(record.headers).get(name) if record.headers else None
