@@ -82,7 +82,7 @@ class Query(Message):
     probabilities: dict[str, float]
     interval: tuple[float, float] | None = Field(None, description="95% interval, for regression")
     score: float = Field(description="What the strategy expects the label to be worth")
-    reason: str = Field(description="The strategy's name, or `audit`")
+    reason: str = Field(description="The strategy's name, `audit`, or `chosen` by a user")
     seen_at: Time | None = Field(None, description="When the example happened")
     asked_at: Time
     expires_at: Time

@@ -11,6 +11,8 @@ from streamal.learning.shortlist import Candidate
 from streamal.messages import Audit, Example, Query
 
 AUDIT = "audit"
+CHOSEN = "chosen"
+"""The reason of a query that the user chose. The budget does not pay for it."""
 
 
 class Round:
@@ -55,7 +57,8 @@ class Round:
             audit=audit,
             **belief,
         )
-        self.account.spend(self.now)
+        if reason != CHOSEN:
+            self.account.spend(self.now)
         self.open.add(OpenQuery(query, candidate.identity, own=True))
         self.knowledge.clock.advance(candidate.seen_at)
         self.asked[candidate.position] = query

@@ -1,7 +1,7 @@
 """The core: examples in, predictions and queries out, labels in."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from streamal.config.learner import LearnerSettings
 from streamal.errors import InputError
 from streamal.learning.accountant import open_account
-from streamal.learning.asking import Round
-from streamal.learning.book import Book, Change, HistoryIds, Item, MemoryBook
+from streamal.learning.asking import CHOSEN, Round
+from streamal.learning.book import Book, Change, HistoryIds, Item, MemoryBook, fingerprint
 from streamal.learning.classes import Classes
 from streamal.learning.features.batch import Features
 from streamal.learning.features.encoder import Encoder
@@ -23,6 +23,7 @@ from streamal.learning.open_queries import OpenQueries, OpenQuery
 from streamal.learning.predictions import Predictions
 from streamal.learning.ranking import rank_queue
 from streamal.learning.selection import Rows, Selector
+from streamal.learning.shortlist import Candidate
 from streamal.learning.strategies import choose_strategy
 from streamal.learning.tutor import Tutor
 from streamal.messages import Example, Label, LabelValue, Query, id_text
@@ -144,11 +145,30 @@ class ActiveLearner:
         ids = self._ids(examples) if ids is None else ids
         return self._predict(self.encoder.encode(examples), ids)
 
-    def queue(self, limit: int = 100) -> list[Query]:
-        """The open queries, best first by what the model believes now."""
+    def ask(
+        self, examples: Sequence[Example], ids: Sequence[str | None] | None = None
+    ) -> list[Query]:
+        """Open queries for examples of the caller's choice, outside the budget.
+
+        Those that are already open or labelled are passed over, as are any past the queue's cap.
+        """
+        if not examples:
+            return []
+        ids = self._ids(examples) if ids is None else ids
+        scores = self._tutor.show(self.encoder.observe(examples)).score(self.strategy, examples)
+        round = self._round(self._clock())
+        for row, (id, example) in enumerate(zip(ids, examples, strict=True)):
+            id = id or fingerprint(self.encoder.redact(example))
+            candidate = Candidate(id, example, self.encoder.identity(example), round.now, 0, row, 0)
+            round.ask(candidate, float(scores[row]), CHOSEN)
+        return self._close(round)
+
+    def queue(self, limit: int = 100, without: Collection[str] = ()) -> list[Query]:
+        """The open queries but those `without`, best first by what the model believes now."""
         self._open.expire(self._clock())
-        tutor = self._tutor
-        return rank_queue(self._open, tutor.knowledge, self.strategy, tutor.version, limit)
+        without = set(without)
+        entries = [each for each in self._open if each.query.id not in without]
+        return rank_queue(entries, self.knowledge, self.strategy, self._tutor.version, limit)
 
     def idle(self) -> list[Query]:
         """Do what time alone brings: expire queries, relearn a step, and spend a rate budget."""
@@ -276,8 +296,10 @@ class ActiveLearner:
         entry = self._open.get(item.id)
         if after is None or after.query is None:
             return self._open.remove(item.id)
+        if entry is not None and entry.query.example != after.query.example:
+            entry = None  # another replica took the id for other content at the same moment
         is_new = entry is None and (before is None or before.query != after.query)
-        if is_new:
+        if is_new and after.query.reason != CHOSEN:
             self._account.spend(after.query.asked_at, own=False)
         if not after.is_open(now):
             self._open.remove(item.id)

@@ -1,8 +1,10 @@
 """Ordering the open queries by what the model believes now."""
 
+from collections.abc import Sequence
+
 from streamal.learning.asking import AUDIT
 from streamal.learning.knowledge import Knowledge
-from streamal.learning.open_queries import OpenQueries
+from streamal.learning.open_queries import OpenQuery
 from streamal.learning.strategies.base import Strategy
 from streamal.messages import Query
 
@@ -11,7 +13,7 @@ RESCORED_AT_ONCE = 512
 
 
 def rank_queue(
-    open: OpenQueries, knowledge: Knowledge, strategy: Strategy, version: int, limit: int
+    open: Sequence[OpenQuery], knowledge: Knowledge, strategy: Strategy, version: int, limit: int
 ) -> list[Query]:
     """Give the best open queries, with the audit items spread evenly among them.
 
@@ -30,8 +32,8 @@ def rank_queue(
     ranked = sorted((each.query for each in chosen), key=lambda query: -query.score)[:limit]
     audits = [each.query for each in open if each.query.reason == AUDIT]
     queue: list[Query] = []
-    # The offset moves with the version, so that those who take only the top item get audits too.
-    owed, share = version * 0.618034 % 1, len(audits) / max(len(open), 1)
+    # The offset moves with the queue, so that those who take only the top item get audits too.
+    owed, share = (version * 0.618034 + len(open) * 0.414214) % 1, len(audits) / max(len(open), 1)
     place = 0
     while len(queue) < limit and (audits or place < len(ranked)):
         owed += share

@@ -34,7 +34,7 @@ class Simulation:
         limits = {"max_open_queries", "query_ttl"} - (
             settings.model_fields_set if settings else set()
         )
-        options = dict.fromkeys(limits, NO_LIMIT) | overrides
+        options: dict[str, Any] = dict.fromkeys(limits, NO_LIMIT) | overrides
         self.learner = ActiveLearner(settings, clock=lambda: self._now, **options)
         self.scorecard = Scorecard(self.learner.settings)
         self._truths: list[Target | None] = []

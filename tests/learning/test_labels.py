@@ -197,3 +197,12 @@ def test_a_quiet_holiday_changes_no_prediction():
     clock.now += 30 * 86400
     learner.idle()
     assert np.array_equal(learner.predict(probe).probabilities, before)
+
+
+def test_chosen_examples_are_asked_once_and_outside_the_budget():
+    learner = scripted(budget="10%")
+    chosen = [{"doubt": 0.25}, {"id": "mine", "doubt": 0.5}]
+    assert [each.reason for each in learner.ask(chosen)] == ["chosen", "chosen"]
+    assert learner.ask(chosen) == []
+    assert [each.example for each in learner.queue(without=["mine"])] == chosen[:1]
+    assert len(feed(learner, doubts(np.linspace(0, 1, 100)))) == 10

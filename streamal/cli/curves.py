@@ -1,0 +1,36 @@
+"""Drawing learning curves."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from streamal.errors import StreamalError
+from streamal.learning.scorecard import Scorecard
+
+WINDOW = 0.1
+"""Each point covers this part of the stream."""
+
+
+def draw_curves(scorecards: Mapping[str, Scorecard], title: str, path: Path) -> None:
+    figure = Figure(figsize=(8, 4.5), dpi=120, layout="constrained")
+    axes = figure.subplots()
+    for name, scorecard in scorecards.items():
+        rows, labels, graded, marks = np.array([*scorecard.curve, scorecard.total]).T
+        start = np.searchsorted(rows, rows - WINDOW * rows[-1])
+        with np.errstate(invalid="ignore"):
+            axes.plot(labels, (marks - marks[start]) / (graded - graded[start]), label=name)
+    is_regression = any(scorecard.regression for scorecard in scorecards.values())
+    measure = "Mean absolute error" if is_regression else "Accuracy"
+    axes.set_title(title, parse_math=False)
+    axes.set(xlabel="Labels asked for", ylabel=f"{measure} on the latest {WINDOW:.0%} of rows")
+    if not is_regression:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(alpha=0.3)
+    axes.legend()
+    try:
+        figure.savefig(path)
+    except (OSError, ValueError) as error:
+        raise StreamalError(f"cannot write the plot to {path}: {error}") from None

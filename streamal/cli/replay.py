@@ -1,0 +1,121 @@
+"""Running a simulation over a file, and reporting it."""
+
+import json
+import re
+from itertools import islice
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Column, Table
+
+from streamal.config.settings import Settings
+from streamal.errors import InputError
+from streamal.inputs.files import read_rows
+from streamal.learning.scorecard import Scorecard
+from streamal.learning.simulation import Simulation
+
+ROWS_A_STEP = 1000
+CLASSES_SHOWN = 20
+FIGURES = {
+    "labels": ("Labels asked for", "{:,}"),
+    "accuracy": ("Accuracy", "{:.2%}"),
+    "balanced_accuracy": ("Balanced accuracy", "{:.2%}"),
+    "mae": ("Mean absolute error", "{:,.6g}"),
+    "rmse": ("Root mean squared error", "{:,.6g}"),
+}
+
+
+def replay(
+    file: Path,
+    settings: Settings,
+    *,
+    delay: int,
+    limit: int | None,
+    as_json: bool,
+    plot: Path | None,
+) -> None:
+    chosen = Simulation(settings, delay)
+    name = chosen.learner.strategy.name
+    simulations = {name: chosen}
+    if not as_json and name != "random":
+        simulations["random"] = Simulation(settings, delay, strategy="random", threshold="quantile")
+    _feed(file, settings, limit, list(simulations.values()))
+    if not chosen.scorecard.total.graded:
+        raise InputError(f"{file} has no row with a label in the column {settings.label_field!r}")
+    scorecards = {name: each.scorecard for name, each in simulations.items()}
+    title = f"{file.name}: {chosen.scorecard.total.rows:,} rows, a budget of {settings.budget}"
+    if as_json:
+        stats = chosen.learner.stats
+        setup = {"budget": str(settings.budget), "model": settings.model, "strategy": name}
+        faults = {"model_failures": stats.model_failures + stats.labels_set_aside}
+        print(json.dumps(chosen.scorecard.summary() | faults | setup))
+    else:
+        _show(title, scorecards)
+    _advise(chosen)
+    if plot is not None:
+        from streamal.cli.curves import draw_curves
+
+        draw_curves(scorecards, title, plot)
+
+
+def _feed(file: Path, settings: Settings, limit: int | None, simulations: list[Simulation]) -> None:
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task, rows_done = progress.add_task("Replaying", total=None), 0
+
+        def on_progress(done: int, size: int | None) -> None:
+            share = max(done / size if size else 0, rows_done / limit if limit else 0)
+            progress.update(task, completed=share, total=1 if size or limit else None)
+
+        rows = islice(read_rows(file, settings, require_label=True, on_progress=on_progress), limit)
+        while step := list(islice(rows, ROWS_A_STEP)):
+            for simulation in simulations:
+                simulation.run(step)
+            rows_done += len(step)
+
+
+def _show(title: str, scorecards: dict[str, Scorecard]) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    summaries = [scorecard.summary() for scorecard in scorecards.values()]
+    table = Table("", *(Column(name, justify="right") for name in scorecards), box=None)
+    for key, (caption, form) in FIGURES.items():
+        if key in summaries[0]:
+            table.add_row(caption, *(form.format(summary[key]) for summary in summaries))
+    console.print(title, "", table, sep="\n")
+    if classes := list(summaries[0].get("classes", {}).items()):
+        headings = (
+            Column(name, justify="right") for name in ("Rows", "Labels", "Precision", "Recall")
+        )
+        table = Table("Class", *headings, box=None)
+        # The rarest classes are the ones that overall accuracy hides.
+        shown = classes[-CLASSES_SHOWN:]
+        for name, each in shown:
+            shares = (
+                "-" if each[key] is None else f"{each[key]:.1%}" for key in ("precision", "recall")
+            )
+            table.add_row(name, f"{each['rows']:,}", f"{each['labels']:,}", *shares)
+        console.print("", table, sep="\n")
+        if len(shown) < len(classes):
+            console.print(f"These are the rarest of {len(classes)} classes; --json lists them all.")
+
+
+def _advise(simulation: Simulation) -> None:
+    notes = []
+    for field in simulation.learner.encoder.fields():
+        if field.likely_leak:
+            notes.append(f"{field.name} predicts the label almost perfectly: is it a leak?")
+        if field.suggestion:
+            notes.append(f"{field.name}: {field.suggestion}")
+    classes = simulation.learner.classes.names
+    if len(classes) > CLASSES_SHOWN and all(
+        re.fullmatch(r"-?\d*\.\d+", name) for name in classes[:5]
+    ):
+        notes.append("the labels look like quantities: did you mean --task regression?")
+    stats = simulation.learner.stats
+    if stats.model_failures or stats.labels_set_aside:
+        notes.append(
+            f"the model failed on {stats.model_failures} rows and {stats.labels_set_aside} labels"
+        )
+    for note in notes:
+        Console(stderr=True, markup=False, highlight=False, soft_wrap=True).print(f"Note: {note}")
