@@ -1,0 +1,1 @@
+"""Speed, measured beside the loop that a user would write by hand."""

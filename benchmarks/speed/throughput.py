@@ -1,0 +1,107 @@
+"""The whole `streamal run` process beside the hand-written loop, on a real broker.
+
+    python -m benchmarks.speed.throughput DATA_FOLDER
+
+Each side learns 500 labels and is then paused while the topic is filled, so both meet the same
+backlog. The sides take turns, and each figure is the median of the rounds.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import httpx
+import pandas as pd
+
+from benchmarks.speed import hand_loop
+from benchmarks.speed.stage import Stage, cpu_seconds, metric, peak_megabytes
+from benchmarks.speed.streams import WARM_LABELS, Stream, stretch
+from scripts.processes import Process, free_port, wait_until
+from tests.support import Cluster
+
+BUDGET = 0.001
+SIDES = {
+    "streamal": ("streamal", 1, False),
+    "kafka-python loop": ("kafka-python", 1, False),
+    "confluent-kafka loop": ("confluent-kafka", 1, False),
+    "streamal, two replicas": ("streamal", 2, False),
+    "streamal, predictions": ("streamal", 1, True),
+    "kafka-python loop, predictions": ("kafka-python", 1, True),
+}
+
+
+def launch(stage: Stage, folder: Path, kind: str, predictions: bool):
+    """Give the process, once it has learned the warm labels, and a client for its metrics."""
+    if kind == "streamal":
+        process = stage.service(folder, predictions, budget=BUDGET).start()
+        return process, process.http
+    folder.mkdir()
+    port = free_port()
+    arguments = [kind, stage.brokers, stage.prefix, port, BUDGET, *["--predictions"] * predictions]
+    process = Process([sys.executable, hand_loop.__file__, *map(str, arguments)], folder / "log")
+    process.launch()
+    http = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False)
+    process.wait_for(lambda: metric(http, "labels_total") >= WARM_LABELS, "it had learned", 90)
+    return process, http
+
+
+def measure(brokers: str, stream: Stream, kind: str, replicas: int, predictions: bool) -> dict:
+    count = len(stream.examples)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        stage = stack.enter_context(Stage(brokers, stream))
+        processes, clients = [], []
+        for replica in range(replicas):
+            process, http = launch(stage, folder / str(replica), kind, predictions)
+            stack.callback(process.kill)
+            processes.append(process)
+            clients.append(http)
+        if replicas > 1:
+            wait_until(
+                lambda: all(metric(http, "streamal_assigned_partitions") for http in clients)
+            )
+        for process in processes:
+            process.freeze()
+        stage.send_examples()
+        stage.start_labeler()
+        start_up, began = sum(map(cpu_seconds, processes)), time.monotonic()
+        for process in processes:
+            process.resume()
+        names = ("streamal_examples_total", "examples_total")
+        wait_until(lambda: sum(metric(http, *names) for http in clients) >= count, "the end", 600)
+        seconds, cpu = time.monotonic() - began, sum(map(cpu_seconds, processes))
+        return {
+            "CPU µs/example": (cpu - start_up) / count * 1e6,
+            "with start-up": cpu / count * 1e6,
+            "examples/s": count / seconds,
+            "peak MB": max(map(peak_megabytes, processes)),
+            "labels": len(stage.asked),
+            "accuracy %": 100 * stage.accuracy() if predictions else None,
+        }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--streams", nargs="+", default=["pendigits", "insects_gradual"])
+    parser.add_argument("--sides", nargs="+", default=list(SIDES), choices=SIDES)
+    parser.add_argument("--records", type=int, default=500_000)
+    parser.add_argument("--rounds", type=int, default=3)
+    given = parser.parse_args()
+    results = []
+    with Cluster(1) as cluster:
+        for name in given.streams:
+            stream = stretch(given.data, name, given.records)
+            for side in given.sides * given.rounds:
+                figures = measure(cluster.brokers, stream, *SIDES[side])
+                results.append({"stream": name, "side": side, **figures})
+                print(results[-1], file=sys.stderr)
+    table = pd.DataFrame(results).astype({"accuracy %": float})
+    print(table.groupby(["stream", "side"], sort=False).median().round(1).to_string())
+
+
+if __name__ == "__main__":
+    main()
