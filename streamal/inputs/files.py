@@ -29,7 +29,7 @@ Progress = Callable[[int, int | None], None]
 LABEL_SEARCH_ROWS = 1000
 """JSON rows may leave their label out, so this many are searched for one."""
 PROGRESS_ROWS = 200
-_JSON_START = re.compile(r'\s*(```\w*\s*)?(\{\s*["}\'\n]|\[\s*([{\[\]]|$))')
+_JSON_START = re.compile(r'(\s|(```|//|#).*\n)*+(\{\s*["}\'\n]|\[\s*([{\[\]]|$))')
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive or an Excel workbook: unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook: save it as CSV",

@@ -9,7 +9,8 @@ from streamal.errors import InputError
 from streamal.inputs.documents import check_size, parse, too_deep
 
 BLOCK = 1 << 16
-_BETWEEN = re.compile(r"(?:[\s,\ufeff]+|```\w*)*")
+_BETWEEN = re.compile(r"(?:[\s,\ufeff]+|(?:```|//|#).*\n?)*+")
+"""Commas, comments, and the fence of a code block that was copied whole."""
 _FIND_END: Callable[[str, int], tuple[Any, int]] = json.JSONDecoder().raw_decode
 
 

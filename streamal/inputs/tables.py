@@ -79,7 +79,8 @@ def _rows(lines: Iterable[str], separator: str, limit: int) -> Iterator[Row]:
                 _check_quotes(taken, separator)
             is_fence = len(cells) == 1 and cells[0].startswith("```")
             is_hint = line == 1 and DECLARED_SEPARATOR.fullmatch(taken[0])
-            if any(map(str.strip, cells)) and not (is_fence or is_hint):
+            is_rule = len(cells) > 1 and not any(cell.strip(" -") for cell in cells)
+            if any(map(str.strip, cells)) and not (is_fence or is_hint or is_rule):
                 yield Row(line, cells)
             line += len(taken)
             taken.clear()

@@ -4,7 +4,6 @@ import json
 from collections import OrderedDict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -28,19 +27,19 @@ class TextEncoder:
     def __init__(self, name: str) -> None:
         try:
             import onnxruntime
-            from tokenizers import Tokenizer
+            from tokenizers import Tokenizer, Truncation
         except ImportError:
             raise SettingsError("text_encoder needs: pip install 'streamal[text]'") from None
         folder, model = _locate(name)
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
-            self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+            tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
+            tokenizer.padding, tokenizer.truncation = None, Truncation(MAX_TOKENS)
+            self._tokenizer = tokenizer.compile()
             self._session = onnxruntime.InferenceSession(
                 str(model), options, providers=["CPUExecutionProvider"]
             )
-            self._tokenizer.no_padding()
-            self._tokenizer.enable_truncation(MAX_TOKENS)
             self._inputs = [entry.name for entry in self._session.get_inputs()]
             pooling = folder / _POOLING_FILE
             modes = json.loads(pooling.read_bytes()) if pooling.exists() else {}
@@ -95,37 +94,47 @@ class TextEncoder:
 
 def _locate(name: str) -> tuple[Path, Path]:
     """Give the folder with the tokenizer, and the ONNX file."""
-    local = Path(name).expanduser()
-    folder = local if local.is_dir() else _download(name)
-    model = _model_in(folder)
-    owner, _, title = name.partition("/")
-    if model is None and owner == "sentence-transformers" and folder != local:
-        # Some copies of these repositories hold only PyTorch weights. Xenova, the account of
-        # Hugging Face's Transformers.js, publishes the same weights as ONNX.
-        model = _model_in(_download(f"Xenova/{title}"))
-    if model is None:
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        found = _with_model(folder, folder)
+    else:
+        # The cache comes first, so that a restart needs no network and gets the same weights.
+        found = _from_hub(name, cached=True) or _from_hub(name, cached=False)
+    if found is None:
         raise SettingsError(
-            f"the text encoder {name} has no {' or '.join(_MODEL_FILES)}; "
+            f"the text encoder {name} has no {' or '.join(_MODEL_FILES)} beside a tokenizer.json; "
             "export it with `optimum-cli export onnx` and give that folder"
         )
-    return folder, model
+    return found
 
 
-def _model_in(folder: Path) -> Path | None:
-    return next((folder / file for file in _MODEL_FILES if (folder / file).is_file()), None)
-
-
-def _download(name: str) -> Path:
+def _from_hub(name: str, cached: bool) -> tuple[Path, Path] | None:
     from huggingface_hub import snapshot_download
 
+    def fetch(repository: str) -> Path:
+        return Path(snapshot_download(repository, allow_patterns=_WANTED, local_files_only=cached))
+
     try:
-        return Path(snapshot_download(name, allow_patterns=_WANTED))
+        folder = fetch(name)
+        found = _with_model(folder, folder)
+        owner, _, title = name.partition("/")
+        if found is None and owner == "sentence-transformers":
+            # Some mirrors hold only the PyTorch weights of these. Xenova, the account of Hugging
+            # Face's Transformers.js, publishes the same weights as ONNX.
+            found = _with_model(folder, fetch(f"Xenova/{title}"))
+        return found
     except Exception as error:  # the hub's, the HTTP client's or the file system's
+        if cached:
+            return None
         raise SettingsError(
-            f"the text encoder {name} is no folder, and cannot be fetched from the hub: "
-            + _line(error)
+            f"the text encoder {name} is no folder, and cannot be fetched: {_line(error)}"
         ) from None
 
 
-def _line(error: Any) -> str:
+def _with_model(folder: Path, weights: Path) -> tuple[Path, Path] | None:
+    models = [weights / file for file in _MODEL_FILES if (weights / file).is_file()]
+    return (folder, models[0]) if models and (folder / "tokenizer.json").is_file() else None
+
+
+def _line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]

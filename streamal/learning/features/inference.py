@@ -126,17 +126,18 @@ class Sample:
         named = self._last_word in _COUNTER_NAMES
         if len(numbers) < (ENOUGH // 2 if named else ENOUGH) or self._never_counts:
             return False
-        steps = np.diff(numbers)
         rows = np.array(self._rows)[-len(numbers) :]
         # A sorted measurement has ties, and a cycle keeps to its range. A counter does neither.
-        if (steps == 0).mean() > 0.05 or self._high - self._low < (rows[-1] - self._first_row) / 3:
+        if len(set(numbers)) < 0.95 * len(numbers) or (
+            self._high - self._low < (rows[-1] - self._first_row) / 3
+        ):
             self._never_counts = len(numbers) >= 4 * ENOUGH
             return False
         if named:
             return _rising(numbers) >= 0.8
         # Partitions and lost records leave small gaps, which takes more values to tell from chance.
         widest = 8 if len(numbers) >= 4 * ENOUGH else 1
-        pace = steps / np.maximum(np.diff(rows), 1)
+        pace = np.diff(numbers) / np.maximum(np.diff(rows), 1)
         return bool(((pace >= 0.5) & (pace <= widest)).mean() >= 0.8)
 
     def _judge_words(self, values: list[Any]) -> Verdict:

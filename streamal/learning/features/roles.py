@@ -119,5 +119,6 @@ class Roles:
 def _objects(value: Any) -> Any:
     """The part of a value that has fields of its own."""
     if isinstance(value, list | tuple):
-        return [item for item in value if isinstance(item, dict)]
+        objects = [item for item in value if isinstance(item, dict)]
+        return value if len(objects) == len(value) else objects
     return value if isinstance(value, dict) else None

@@ -21,6 +21,7 @@ STRIDE = 37
 FOUNDING_ROWS = 32
 """Fields in an object's first rows are taken at once. Later ones must be seen a few times."""
 REVIEW_EVERY = 64
+REMEMBERED_ROWS = 1000
 LATE_CHANGES = 3
 """How often a field's type may change once its sample is full."""
 
@@ -37,9 +38,11 @@ class Field:
         self.verdict = Verdict(Kind.EMPTY, "it has had no value yet")
         self.use: Kind | None = None
         """What it is read as, or None if it is not read."""
+        self.was_read = False
+        """Whether rows that have a value for it may have been encoded, with or without it."""
         self.members: dict[Any, Field] = {}
         self.values = 0
-        self.present = 0
+        self.present = 0.0
         """How many of the regularly studied rows had a value."""
         self.late_changes = 0
 
@@ -49,7 +52,7 @@ class Schema:
         self.root = Field("", Role.FEATURE, None, 0)
         self.fields: dict[str, Field] = {}
         self.revision = 0
-        self.studied = 0
+        self.studied = 0.0
         self._roles = roles
         self._row = 0
         self._first_rows: set[bytes] = set()
@@ -84,6 +87,10 @@ class Schema:
             self._repeat = content in self._first_rows
             self._first_rows.add(content)
         self.studied += self._regular
+        if self.studied > REMEMBERED_ROWS:  # so that the shares of missing values follow the stream
+            self.studied /= 2
+            for field in self.fields.values():
+                field.present /= 2
         self.root.values += 1
         self._study_members(self.root, example, 0)
 
@@ -143,7 +150,9 @@ class Schema:
         if settled and field.late_changes >= LATE_CHANGES:
             return
         # A settled field is judged on its latest values, so that a change of type shows soon.
-        new = field.sample.judge(REVIEW_EVERY if settled and old in NUMERIC else SAMPLE_SIZE)
+        new = field.sample.judge(
+            REVIEW_EVERY if settled and old is not Kind.IDENTIFIER else SAMPLE_SIZE
+        )
         if field.declared and new.kind is not Kind.OBJECT:
             new = Verdict(field.declared, "set in field_types")
         if settled and old in _WORDS - BOOKKEEPING and new.kind in _WORDS:
@@ -173,8 +182,8 @@ class Schema:
         revised = False
         for field in self.fields.values():
             use = uses.get(field)
-            revised |= field.use not in (None, use)
-            field.use = use
+            revised |= field.was_read and use is not field.use
+            field.use, field.was_read = use, field.values > 0
         self.revision += revised
 
     def _features_in(self, parent: Field) -> list[Field]:

@@ -3,6 +3,7 @@
 import base64
 import math
 import re
+import unicodedata
 import zlib
 from collections.abc import Callable, Hashable
 from hashlib import blake2b
@@ -87,7 +88,8 @@ def spelling(value: Any) -> str:
     """One spelling for a category's value: `NL` and ` nl`, or `7`, `7.0` and `"7"`, are alike."""
     if is_blank(value) or isinstance(value, (dict, *LISTS)):
         return ""
-    text = " ".join(str(value).split()).casefold()
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold()
+    text = text.removesuffix(".") or text
     return str(int(TRUTHS[text])) if text in TRUTHS else text.removesuffix(".0")
 
 

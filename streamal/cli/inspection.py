@@ -1,0 +1,121 @@
+"""What `streamal inspect` finds, and how it is shown."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Column, Table
+
+from streamal.config.settings import Settings
+from streamal.errors import InputError
+from streamal.inputs.documents import listing, value_at
+from streamal.inputs.files import read_rows
+from streamal.inputs.records import Decoder
+from streamal.learning.features.encoder import ENCODER_SUGGESTION, Encoder, FieldReport
+from streamal.learning.features.leaks import KEPT
+from streamal.learning.features.values import MAX_NUMBER, is_blank, spelling, to_number
+from streamal.messages import Example, Target
+
+BATCH = 500
+MOST_CLASSES = 50
+"""Numeric labels with more values than this are taken for quantities."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    cause: str
+    records: int
+    message: str
+
+
+@dataclass(frozen=True)
+class Report:
+    source: str
+    rows: int
+    fields: list[FieldReport]
+    skipped: int = 0
+    refused: list[Refusal] = field(default_factory=list)
+
+
+def inspect_file(path: Path, settings: Settings, limit: int, require_label: bool) -> Report:
+    rows = read_rows(path, settings, require_label=require_label)
+    return _study(str(path), islice(rows, limit), settings)
+
+
+def inspect_topic(settings: Settings, limit: int) -> Report:
+    from streamal.storage.backends import recent_examples
+
+    records = recent_examples(settings, limit)
+    if not records:
+        raise InputError(f"the topic {settings.examples_topic} has no records")
+    decoded = Decoder(settings).decode(records)
+    counts = Counter(error.cause for _, error in decoded.refused)
+    messages = {error.cause: str(error) for _, error in decoded.refused}
+    refused = [Refusal(cause, count, messages[cause]) for cause, count in counts.most_common()]
+    report = _study(settings.examples_topic, decoded.examples, settings)
+    return replace(report, skipped=decoded.skipped, refused=refused)
+
+
+def _study(source: str, rows: Iterable[Example], settings: Settings) -> Report:
+    encoder = Encoder(settings.model_copy(update={"text_encoder": None}))
+    present: Counter[str] = Counter()
+    labelled: list[Example] = []
+    count, stride, stream = 0, 1, iter(rows)
+    while batch := list(islice(stream, BATCH)):
+        encoder.observe(batch)
+        for row in batch:
+            present.update(name for name, value in encoder.flatten(row).items() if value != "")
+            count += 1
+            if count % stride == 0 and not is_blank(value_at(row, settings.label_field)):
+                labelled.append(row)
+            if len(labelled) > KEPT:  # spread over the file, which may be sorted by its label
+                labelled, stride = labelled[::2], stride * 2
+    encoder.note_labels(labelled, _targets(labelled, settings))
+    fields = []
+    for report in encoder.fields():
+        if report.name in present:
+            report = replace(report, missing=1 - present[report.name] / count)
+        if settings.text_encoder and report.suggestion == ENCODER_SUGGESTION:
+            report = replace(report, suggestion=None)
+        fields.append(report)
+    return Report(source, count, fields)
+
+
+def _targets(rows: list[Example], settings: Settings) -> list[Target]:
+    labels = [value_at(row, settings.label_field) for row in rows]
+    numbers: list[Target] = list(map(to_number, labels))
+    is_quantity = settings.task == "regression" or len(set(numbers)) > MOST_CLASSES
+    if is_quantity and all(abs(float(number)) <= MAX_NUMBER for number in numbers):
+        return numbers
+    return list(map(spelling, labels))
+
+
+def show(report: Report, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(asdict(report)))
+        return
+    console = Console(markup=False, highlight=False, emoji=False)
+    used = sum(each.used for each in report.fields)
+    console.print(
+        f"{report.source}: {report.rows:,} rows, {used} of {len(report.fields)} fields used"
+    )
+    missing = Column("Missing", justify="right")
+    table = Table(Column("Field", overflow="fold"), "Type", "Used", missing, "Why", box=None)
+    advice: dict[str, list[str]] = {}
+    for each in report.fields:
+        why = each.why + (": a likely leak" if each.likely_leak else "")
+        name = each.name if each.name.isprintable() else repr(each.name)
+        table.add_row(name, each.type, "yes" if each.used else "no", f"{each.missing:.1%}", why)
+        if each.suggestion:
+            advice.setdefault(each.suggestion, []).append(each.name)
+    if report.fields:
+        console.print("", table, sep="\n")
+    notes = [f"{listing(names)}: {suggestion}" for suggestion, names in advice.items()]
+    notes += [f"{each.records:,} records refused: {each.message}" for each in report.refused]
+    notes += [f"{report.skipped:,} tombstones and deletes skipped"] if report.skipped else []
+    for note in notes:
+        console.print("\n" + note, soft_wrap=True)
