@@ -1,0 +1,1 @@
+"""The bridge to a Label Studio project: queries go there as tasks, and answers come back."""

@@ -1,0 +1,160 @@
+"""Keeping a Label Studio project and the ledger in step, by polling alone.
+
+Nothing is stored: at a start the whole project is read, and compared with the ledger.
+"""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+
+from streamal.errors import SettingsError, StreamalError
+from streamal.learning.book import Answer, Item
+from streamal.messages import Label
+from streamal.service.blinding import guess_to_show
+from streamal.service.labelstudio.client import Client, Task
+from streamal.service.labelstudio.tasks import (
+    Control,
+    TaskKey,
+    default_interface,
+    is_same,
+    key_of_task,
+    task_data,
+)
+from streamal.service.service import Service
+
+log = logging.getLogger(__name__)
+
+LABELER_PREFIX = "label-studio:"
+OVERLAP_SECONDS = 10
+"""A change can become visible a little after the time that it carries."""
+STOP_SECONDS = 2
+
+
+class Bridge:
+    def __init__(self, service: Service, client: Client) -> None:
+        self._service, self._client, self._settings = service, client, service.settings
+        if self._settings.task == "classification" and not self._settings.classes:
+            raise SettingsError("the Label Studio bridge needs the setting classes")
+        self._control: Control | None = None
+        self._read_from = 0.0
+        self._answers: defaultdict[TaskKey, dict[int, list[Answer]]] = defaultdict(dict)
+        """By item and then by task, since two replicas can each make a task of one item."""
+
+    def exchange(self) -> None:
+        """Take the answers that have changed, then bring the project's tasks up to date."""
+        self._control = control = self._control or self._prepare_project()
+        latest = self._client.latest_change()
+        self._take_answers(self._client.changed_since(self._read_from), control)
+        if latest is not None:
+            self._read_from = latest - OVERLAP_SECONDS
+        waiting = self._withdraw_closed()
+        self._offer(self._settings.label_studio_tasks - waiting, control)
+
+    def _prepare_project(self) -> Control:
+        kind = "Number" if self._settings.task == "regression" else "Choices"
+        if not (controls := self._client.controls()):
+            self._client.set_up(default_interface(kind), self._settings.guidelines)
+            controls = self._client.controls()
+        return Control.find(kind, controls)
+
+    def _take_answers(self, tasks: Iterable[Task], control: Control) -> None:
+        changed: dict[TaskKey, float] = {}
+        for task in tasks:
+            if key := key_of_task(task.data):
+                changed[key] = max(task.updated_at, changed.get(key, 0))
+                self._answers[key][task.id] = [
+                    Answer(label, f"{LABELER_PREFIX}{each.completed_by}", each.updated_at)
+                    for each in task.annotations
+                    if (label := control.label(each)) is not None
+                ]
+        labels = []
+        for key, changed_at in changed.items():
+            if item := self._item(key):
+                given = (answer for answers in self._answers[key].values() for answer in answers)
+                labels += _differences(item, given, changed_at)
+        for refusal in self._service.submit_labels(labels).refused:
+            log.warning("an answer from Label Studio was refused: %s", refusal.message)
+
+    def _withdraw_closed(self) -> int:
+        """Delete the untouched tasks that want no answer any more, and count the others."""
+        tasks = {
+            each.id: key for each in self._client.untouched() if (key := key_of_task(each.data))
+        }
+        closed = [id for id, key in tasks.items() if not self._is_open(key)]
+        if closed:
+            self._client.delete_untouched(closed)
+        for id in closed:
+            self._answers[tasks[id]].pop(id, None)
+            if not self._answers[tasks[id]]:
+                del self._answers[tasks[id]]
+        return len(tasks) - len(closed)
+
+    def _offer(self, count: int, control: Control) -> None:
+        if count <= 0:
+            return
+        with self._service.locked() as (learner, _):
+            classes = list(learner.classes.names)
+        tasks = []
+        for query in self._service.queue(count, {id for id, _ in self._answers}):
+            guess = guess_to_show(query, self._settings)
+            predictions = [control.prediction(guess)] if guess else []
+            tasks.append({"data": task_data(query, classes), "predictions": predictions})
+        if tasks:
+            self._client.add(tasks)
+
+    def _is_open(self, key: TaskKey) -> bool:
+        item = self._item(key)
+        return item is not None and item.is_open(time.time())
+
+    def _item(self, key: TaskKey) -> Item | None:
+        with self._service.locked() as (_, ledger):
+            item = ledger.get(key[0])
+        return item if item and is_same(item, key) else None
+
+
+def _differences(item: Item, given: Iterable[Answer], changed_at: float) -> Iterator[Label]:
+    """The labels that bring the ledger in line, but for what was retracted here more recently."""
+    latest = {answer.labeler: answer for answer in sorted(given, key=lambda answer: answer.at)}
+    stored = {answer.labeler: answer for answer in item.answers}
+    cleared_at = stored[None].at if None in stored else 0.0  # a nameless null clears every answer
+    for labeler, (label, _, at) in latest.items():
+        own = stored.get(labeler)
+        if at > cleared_at and (own is None or (own.label != label and at > own.at)):
+            yield Label(id=item.id, label=label, labeler=labeler, labeled_at=at)
+    for label, labeler, _ in item.answers:
+        is_gone = (labeler or "").startswith(LABELER_PREFIX) and labeler not in latest
+        if is_gone and label is not None:
+            yield Label(id=item.id, label=None, labeler=labeler, labeled_at=changed_at)
+
+
+@contextmanager
+def run_bridge(service: Service) -> Iterator[None]:
+    """Exchange in a thread until the block ends. A failure is logged once, and tried again."""
+    stopping = threading.Event()
+
+    def poll(bridge: Bridge) -> None:
+        reported = None
+        while not stopping.is_set():
+            try:
+                if service.readiness().ok:  # a ledger that is behind would seem to lack items
+                    bridge.exchange()
+                    reported = None
+            except Exception as error:
+                if str(error) != reported and not stopping.is_set():
+                    is_unexpected = not isinstance(error, StreamalError)
+                    log.warning("the Label Studio bridge waits: %s", error, exc_info=is_unexpected)
+                reported = str(error)
+            stopping.wait(service.settings.label_studio_poll)
+
+    with closing(Client(service.settings)) as client:
+        bridge = Bridge(service, client)
+        thread = threading.Thread(target=poll, args=(bridge,), name="label-studio", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stopping.set()
+            thread.join(STOP_SECONDS)

@@ -1,0 +1,89 @@
+"""Turning queries into Label Studio's tasks, and its annotations into labels."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from streamal.learning.book import Item, fingerprint
+from streamal.messages import Example, LabelValue, Query
+from streamal.service.blinding import Guess
+from streamal.service.labelstudio.client import Annotation, LabelStudioError
+
+TaskKey = tuple[str, str]
+"""An item's id and a hash of its content, so that a reused id never inherits an answer."""
+
+INTERFACES = {
+    # Each task brings its choices, so the classes can change without touching the project.
+    "Choices": '<Choices name="label" toName="item" value="$choices" required="true"/>',
+    "Number": '<Number name="label" toName="item" step="any" required="true"/>',
+}
+
+
+def default_interface(kind: str) -> str:
+    return f'<View><Text name="item" value="$text"/>{INTERFACES[kind]}</View>'
+
+
+@dataclass(frozen=True)
+class Control:
+    """The input of the project's interface in which people give the label."""
+
+    kind: str
+    name: str
+    target: str
+
+    @classmethod
+    def find(cls, kind: str, controls: dict[str, Any]) -> Self:
+        found = {name: each for name, each in controls.items() if each["type"] == kind}
+        if len(found) != 1 and "label" not in found:
+            raise LabelStudioError(
+                f"the Label Studio project needs one <{kind}> tag, or one with the name `label`"
+            )
+        name = "label" if "label" in found else next(iter(found))
+        return cls(kind, name, found[name]["to_name"][0])
+
+    def prediction(self, guess: Guess) -> dict[str, Any]:
+        key = self.kind.lower()
+        value = {key: [guess.prediction] if self.kind == "Choices" else guess.prediction}
+        result = {"from_name": self.name, "to_name": self.target, "type": key, "value": value}
+        return {"model_version": "streamal", "score": guess.probability, "result": [result]}
+
+    def label(self, annotation: Annotation) -> LabelValue | None:
+        """None for a skip, and for an annotation with no single answer in it."""
+        for result in [] if annotation.was_cancelled else annotation.result or []:
+            if result.get("from_name") == self.name:
+                value = result.get("value", {}).get(self.kind.lower())
+                value = value[0] if isinstance(value, list) and len(value) == 1 else value
+                return value if isinstance(value, str | int | float) else None
+        return None
+
+
+def key_of_task(data: dict[str, Any]) -> TaskKey | None:
+    """None for a task that somebody else put in the project."""
+    id, content = data.get("streamal_id"), data.get("streamal_hash")
+    return (id, content) if isinstance(id, str) and isinstance(content, str) else None
+
+
+def is_same(item: Item, key: TaskKey) -> bool:
+    return item.example is not None and fingerprint(item.example) == key[1]
+
+
+def task_data(query: Query, classes: Sequence[str]) -> dict[str, Any]:
+    return {
+        "text": "\n".join(_lines(query.example, "")),
+        "example": query.example,
+        "choices": [{"value": name} for name in classes],
+        "streamal_id": query.id,
+        "streamal_hash": fingerprint(query.example),
+    }
+
+
+def _lines(fields: Example, indent: str) -> Iterator[str]:
+    for name, value in fields.items():
+        if isinstance(value, list) and any(isinstance(each, dict | list) for each in value):
+            value = {str(place): each for place, each in enumerate(value, 1)}
+        if isinstance(value, dict):
+            yield f"{indent}{name}:"
+            yield from _lines(value, indent + "    ")
+        else:
+            values = value if isinstance(value, list) else [value]
+            yield f"{indent}{name}: {', '.join(str(each) for each in values if each is not None)}"

@@ -1,0 +1,51 @@
+"""The routes put together, and how errors are worded."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from streamal.errors import InputError
+from streamal.service.service import Service
+from streamal.storage.log import UnavailableError
+from streamal.web.bodies import describe_problem
+from streamal.web.guard import Guard
+from streamal.web.routes import admin, desk, health, stream
+
+PAGE = Path(__file__).with_name("page")
+
+
+def build_app(service: Service) -> FastAPI:
+    app = FastAPI(
+        title="streamal",
+        version=version("streamal"),
+        summary="Where tokens are set, `/v1/` needs `Authorization: Bearer SECRET`.",
+        docs_url=None,  # both viewers load their scripts from another site
+        redoc_url=None,
+    )
+    for routes in (stream, desk, admin, health):
+        app.include_router(routes.router(service))
+    app.add_api_route("/", _page, include_in_schema=False)
+    app.mount("/page", StaticFiles(directory=PAGE))
+    app.add_middleware(Guard, settings=service.settings)
+
+    @app.exception_handler(InputError)
+    async def bad_input(_: Request, error: InputError) -> JSONResponse:
+        return JSONResponse({"detail": str(error), "cause": error.cause}, 422)
+
+    @app.exception_handler(RequestValidationError)
+    async def bad_request(_: Request, error: RequestValidationError) -> JSONResponse:
+        return JSONResponse({"detail": describe_problem(error.errors()), "cause": "invalid"}, 422)
+
+    @app.exception_handler(UnavailableError)
+    async def unavailable(_: Request, error: UnavailableError) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
+
+    return app
+
+
+async def _page() -> FileResponse:
+    return FileResponse(PAGE / "index.html")

@@ -1,0 +1,79 @@
+"""Request and response bodies.
+
+Routes read the raw bytes themselves: so any Content-Type will do, examples go through the decoder
+that reads Kafka, and one bad message does not fail its whole list.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, TypeVar
+
+import orjson
+from fastapi import Depends, Request, Response
+from pydantic import BaseModel, Field, ValidationError
+
+from streamal.errors import InputError
+from streamal.messages import Label
+from streamal.service.intake import Receipt
+
+Model = TypeVar("Model", bound=BaseModel)
+RouteOptions = dict[str, Any]
+
+
+async def _read(request: Request) -> bytes:
+    return await request.body()
+
+
+RawBody = Annotated[bytes, Depends(_read)]
+
+
+def read_as(model: type[Model], body: bytes) -> Model:
+    try:
+        return model.model_validate_json(body)
+    except ValidationError as error:
+        raise InputError(describe_problem(error.errors())) from None
+
+
+def describe_problem(errors: Sequence[Any]) -> str:
+    """Word the first of pydantic's errors. It leaves out the input, which may be huge."""
+    place = [str(part) for part in errors[0]["loc"] if part != "query"]
+    reason = str(errors[0]["msg"]).removeprefix("Value error, ")
+    return f"{place[0]}: {reason}" if place else reason
+
+
+def json_reply(value: object, status: int = 200) -> Response:
+    return Response(orjson.dumps(value), status, media_type="application/json")
+
+
+def receipt_reply(receipt: Receipt) -> Response:
+    if not receipt.refused:
+        return json_reply(receipt.model_dump())
+    first, count = receipt.refused[0], len(receipt.refused)
+    detail = f"message {first.index}: {first.message} ({count} refused, {receipt.accepted} stored)"
+    return json_reply({"detail": detail, **receipt.model_dump()}, 422)
+
+
+# What OpenAPI is told about them.
+
+
+class Rejection(Receipt):
+    """Some messages were refused. The accepted ones are stored."""
+
+    detail: str = Field(description="The first refusal, in one line")
+
+
+def takes(model: type[BaseModel]) -> RouteOptions:
+    return _body(model.model_json_schema())
+
+
+def _one_or_many(schema: dict[str, Any]) -> RouteOptions:
+    return _body({"anyOf": [schema, {"type": "array", "items": schema}]})
+
+
+def _body(schema: dict[str, Any]) -> RouteOptions:
+    body = {"required": True, "content": {"application/json": {"schema": schema}}}
+    return {"openapi_extra": {"requestBody": body}}
+
+
+TAKES_EXAMPLES = _one_or_many({"type": "object"})
+TAKES_LABELS = _one_or_many(Label.model_json_schema())
+GIVES_RECEIPT: RouteOptions = {"response_model": Receipt, "responses": {422: {"model": Rejection}}}

@@ -1,0 +1,104 @@
+"""Whether labeling helps: the figures of the page's second view."""
+
+import time
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from streamal.config.base import unit_seconds
+from streamal.config.budget import Rate, Share
+from streamal.learning.classes import Classes
+from streamal.learning.quality import QualityReport
+from streamal.messages import Time
+from streamal.service.service import Service
+from streamal.service.status import Status
+from streamal.storage.lookups import Lookups
+from streamal.web.desk.agreement import LabelerReport, report_labelers
+
+TIMELINE_SECONDS = 30 * 86400
+TIMELINE_STEPS = 60
+VALUE_RANGES = 8
+MAX_LABELERS = 100
+
+
+class Tally(BaseModel):
+    name: str = Field(description="A class or, for regression, a range of values")
+    labels: int
+
+
+class Spend(BaseModel):
+    budget: str
+    asked: int
+    allowed: float
+    unit: str | None = Field(description="For a rate, the figures are those of the last such span")
+
+
+class Moment(BaseModel):
+    at: Time
+    asked: int = Field(description="Queries since the timeline's start")
+    answered: int = Field(description="Those of them that have an answer by now")
+
+
+class Progress(BaseModel):
+    examples: int
+    labels: int
+    quality: QualityReport
+    tallies: list[Tally]
+    spend: Spend
+    timeline: list[Moment]
+    labelers: list[LabelerReport]
+
+
+def report_progress(service: Service, lookups: Lookups, classes: Classes) -> Progress:
+    status, now = service.status(), time.time()
+    return Progress(
+        examples=status.examples,
+        labels=status.labels,
+        quality=status.quality,
+        tallies=_tallies(lookups, classes),
+        spend=_spend(service.settings.budget, status, lookups, now),
+        timeline=_timeline(lookups, now),
+        labelers=report_labelers(lookups, classes)[:MAX_LABELERS],
+    )
+
+
+def _tallies(lookups: Lookups, classes: Classes) -> list[Tally]:
+    counts: Counter[str | float] = Counter(dict.fromkeys(classes.names, 0))
+    for label, count in lookups.label_counts():
+        if (meaning := classes.meaning(label)) is not None:
+            counts[meaning] += count
+    if not classes.regression or len(counts) <= VALUE_RANGES:
+        ordered = sorted(counts.items()) if classes.regression else counts.most_common()
+        return [Tally(name=str(name), labels=count) for name, count in ordered]
+    values, weights = np.array(list(counts), float), list(counts.values())
+    edges = np.linspace(values.min(), values.max(), VALUE_RANGES + 1)
+    heights, _ = np.histogram(values, edges, weights=weights)
+    return [
+        Tally(name=f"{low:.4g} to {high:.4g}", labels=int(height))
+        for (low, high), height in zip(pairwise(edges), heights, strict=True)
+    ]
+
+
+def _spend(budget: Share | Rate, status: Status, lookups: Lookups, now: float) -> Spend:
+    if isinstance(budget, Share):
+        allowed = budget.share * status.examples
+        return Spend(budget=str(budget), asked=status.queries, allowed=allowed, unit=None)
+    span = unit_seconds(budget.unit)
+    asked = sum(period.asked for period in lookups.asked_by_period(now - span, span))
+    return Spend(budget=str(budget), asked=asked, allowed=budget.count, unit=budget.unit)
+
+
+def _timeline(lookups: Lookups, now: float) -> list[Moment]:
+    start = lookups.first_asked_at(now - TIMELINE_SECONDS)
+    if start is None:
+        return []
+    step = max(now - start, 1) / TIMELINE_STEPS
+    added = np.zeros((TIMELINE_STEPS + 1, 2), int)
+    for number, asked, answered in lookups.asked_by_period(start, step):
+        added[min(number + 1, TIMELINE_STEPS)] += (asked, answered)
+    return [
+        Moment(at=start + number * step, asked=asked, answered=answered)
+        for number, (asked, answered) in enumerate(added.cumsum(axis=0).tolist())
+    ]

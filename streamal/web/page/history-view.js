@@ -1,0 +1,49 @@
+// The labeler's earlier answers, each a button that opens it again.
+
+import { byId, html } from "./dom.js";
+import { summarise } from "./fields.js";
+
+const rows = new WeakMap();
+
+function newRow(entry, desk) {
+  const button = html(
+    "button",
+    { type: "button", onclick: () => desk.edit(entry) },
+    html("b", { dir: "auto" }, String(entry.label)),
+    html("span", { class: "state" }),
+    html("span", { class: "summary", dir: "auto" }, summarise(entry.item, desk.overview)),
+  );
+  rows.set(entry, html("li", {}, button));
+  return rows.get(entry);
+}
+
+function stateOf(unconfirmed, isOnline) {
+  if (!unconfirmed) return ["saved", "Saved"];
+  if (unconfirmed.refusal) return ["refused", `Refused: ${unconfirmed.refusal}`];
+  return isOnline ? ["saving", "Saving…"] : ["unconfirmed", "Not confirmed"];
+}
+
+export function drawHistory(desk, isOnline) {
+  const list = byId("history");
+  const unconfirmed = new Map(desk.outbox.answers.map((answer) => [answer.id, answer]));
+  const drawn = desk.history.map((entry) => {
+    const row = rows.get(entry) ?? newRow(entry, desk);
+    const [state, words] = stateOf(unconfirmed.get(entry.item.id), isOnline);
+    if (row.className !== state) row.querySelector(".state").textContent = words;
+    row.className = state;
+    row.ariaCurrent = entry === desk.editing ? "true" : null;
+    return row;
+  });
+  // Rows that stay are left alone, so that one of them can keep the focus.
+  const isSame = drawn.length === list.children.length && drawn.every((row, at) => row === list.children[at]);
+  if (!isSame) list.replaceChildren(...drawn);
+  byId("no-history").hidden = drawn.length > 0;
+  byId("older").hidden = !desk.hasOlder;
+}
+
+/** Move the focus through the history; from outside it, to its first row. */
+export function stepThroughHistory(step) {
+  const buttons = [...byId("history").querySelectorAll("button")];
+  const place = buttons.indexOf(document.activeElement);
+  buttons[place < 0 ? 0 : place + step]?.focus();
+}

@@ -1,0 +1,1 @@
+"""The routes. Each module's `router(service)` gives one group of them."""

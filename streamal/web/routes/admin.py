@@ -1,0 +1,56 @@
+"""Looking after labels."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from streamal.messages import Id, Label, Name, Time
+from streamal.service.service import Service
+from streamal.web.access import needs
+from streamal.web.bodies import (
+    GIVES_RECEIPT,
+    TAKES_EXAMPLES,
+    RawBody,
+    read_as,
+    receipt_reply,
+    takes,
+)
+
+
+class Retraction(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt `since` must not retract everything
+
+    labeler: Name
+    since: Time | None = Field(None, description="If null, all of the labeler's answers")
+
+
+class Erasure(BaseModel):
+    ids: list[Id]
+
+
+def router(service: Service) -> APIRouter:
+    routes = APIRouter(prefix="/v1", tags=["admin"], dependencies=[needs("admin")])
+
+    @routes.post("/queries", **TAKES_EXAMPLES, **GIVES_RECEIPT)
+    def ask(body: RawBody) -> Response:
+        """Put chosen examples on the queue, outside the budget."""
+        return receipt_reply(service.ask(body))
+
+    @routes.post("/retract", **takes(Retraction))
+    def retract(body: RawBody) -> dict[str, int]:
+        """Take back a labeler's answers."""
+        retraction = read_as(Retraction, body)
+        return {"retracted": service.retract(retraction.labeler, retraction.since)}
+
+    @routes.post("/forget", **takes(Erasure))
+    def forget(body: RawBody) -> dict[str, int]:
+        """Erase items, with their examples and answers."""
+        return {"forgotten": service.forget(read_as(Erasure, body).ids)}
+
+    @routes.get("/labels/unmatched")
+    def unmatched(limit: Annotated[int, Query(ge=0, le=100_000)] = 100) -> list[Label]:
+        """Labels for ids that were never asked about."""
+        return service.unmatched(limit)
+
+    return routes

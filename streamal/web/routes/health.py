@@ -1,0 +1,34 @@
+"""Probes and metrics. They need no token and hold no example data."""
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from streamal.service.service import Service
+from streamal.service.status import Health
+
+
+def router(service: Service) -> APIRouter:
+    routes = APIRouter(tags=["health"])
+
+    @routes.get("/healthz", responses={503: {"model": Health}})
+    def liveness(response: Response) -> Health:
+        """Whether the service is working, or should be restarted."""
+        return _with_status(service.liveness(), response)
+
+    @routes.get("/readyz", responses={503: {"model": Health}})
+    def readiness(response: Response) -> Health:
+        """Whether it has caught up, and can take requests."""
+        return _with_status(service.readiness(), response)
+
+    @routes.get("/metrics", response_class=Response)
+    def metrics() -> Response:
+        """Prometheus metrics."""
+        text = generate_latest(service.metrics.registry)
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return routes
+
+
+def _with_status(health: Health, response: Response) -> Health:
+    response.status_code = 200 if health.ok else 503
+    return health

@@ -1,0 +1,54 @@
+"""What the topics offer, over HTTP: examples and labels in, queries and predictions out."""
+
+from typing import Annotated
+
+import fastapi
+from fastapi import APIRouter, Response
+
+from streamal.messages import Prediction, Query
+from streamal.service.service import Service
+from streamal.service.status import Status
+from streamal.web.access import Labeler, needs
+from streamal.web.bodies import (
+    GIVES_RECEIPT,
+    TAKES_EXAMPLES,
+    TAKES_LABELS,
+    RawBody,
+    json_reply,
+    receipt_reply,
+)
+from streamal.web.labels import take_labels
+
+
+def router(service: Service) -> APIRouter:
+    routes = APIRouter(prefix="/v1", tags=["stream"])
+    producer, labeler = [needs("producer")], [needs("labeler")]
+
+    @routes.post("/examples", dependencies=producer, **TAKES_EXAMPLES, **GIVES_RECEIPT)
+    def send_examples(body: RawBody) -> Response:
+        """Put examples on the stream. Answers once the log has confirmed them."""
+        return receipt_reply(service.submit_examples(body))
+
+    @routes.post("/labels", **TAKES_LABELS, **GIVES_RECEIPT)
+    def send_labels(body: RawBody, caller: Labeler) -> Response:
+        """Answer, correct, retract or teach. Answers once the labels are in the ledger."""
+        return receipt_reply(take_labels(service, body, caller))
+
+    @routes.post(
+        "/predict", dependencies=producer, response_model=list[Prediction], **TAKES_EXAMPLES
+    )
+    def predict(body: RawBody) -> Response:
+        """Give a prediction for each example. Nothing is stored or asked for."""
+        return json_reply(service.predict(body))
+
+    @routes.get("/queries", dependencies=labeler)
+    def queries(limit: Annotated[int, fastapi.Query(ge=0)] = 100) -> list[Query]:
+        """The open queries, best first."""
+        return service.queue(limit)
+
+    @routes.get("/status")
+    def status() -> Status:
+        """Counts, spend and audited quality."""
+        return service.status()
+
+    return routes
