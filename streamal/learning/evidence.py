@@ -56,6 +56,8 @@ class Posterior:
     """(references, candidates)"""
     column: Callable[[int], Floats]
     """The covariance of all candidates with one of them, before any `assume_answered`."""
+    residual: Floats | None = None
+    """(candidates,). For classes: how far the likeliest label lies from `mean`, in its units."""
     _steps: list[Floats] = field(default_factory=list)
 
     def assume_answered(self, candidate: int) -> None:

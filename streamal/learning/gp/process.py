@@ -98,6 +98,14 @@ class Process:
         return Posterior(
             mean=outputs.offset + outputs.factor * mean[:count].astype(np.float64),
             variance=np.maximum(variance[:count], 0),
+            residual=None
+            if self._regression
+            else outputs.factor
+            * np.linalg.norm(
+                mean[:count]
+                - (mean[:count] == mean[:count].max(axis=1, keepdims=True, initial=-np.inf)),
+                axis=1,
+            ),
             noise=np.full(count, kernel.noise),
             scale=outputs.scale * outputs.factor**2,
             reference_mean=outputs.offset + outputs.factor * reference_mean.astype(np.float64),
