@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +18,7 @@ NUMERIC_SHARE = 0.6
 _NO_NUMBER = MISSING_MARKS | {"inf", "-inf", "+inf", "infinity", "-infinity", "∞", "-∞"}
 _NO_LABEL = frozenset(("", "na", "n/a", "#n/a", "nan", "null"))
 """Among labels that are numbers. Words such as `none` and `unknown` may well be classes."""
+_LONGEST_NUMBER = 30
 _PADDED = re.compile(r"0\d+")
 _TOO_LONG = re.compile(rf"[,-]\d{{{MOST_DIGITS + 1}}}")
 
@@ -43,10 +44,10 @@ class JsonColumn(Column):
 
 
 class NumberColumn(Column):
-    def __init__(self, name: str, sample: Sequence[str], is_label: bool, warn: Warn) -> None:
+    def __init__(self, name: str, sample: Sequence[str], missing: Set[str], warn: Warn) -> None:
         self._name = name
         self._warn: Warn | None = warn if sample else None
-        self._missing = _NO_LABEL if is_label else _NO_NUMBER
+        self._missing = missing
         self.mark: str | None = None
         """The decimal mark, once it is known."""
         self.usual_mark: str | None = None
@@ -98,9 +99,10 @@ class NumberColumn(Column):
 
 def choose_column(name: str, cells: Sequence[str], is_label: bool, warn: Warn) -> Column:
     """Choose how to read a column from its first cells."""
-    sample = [cell for cell in map(str.strip, cells) if cell.lower() not in _NO_NUMBER]
+    missing = _NO_LABEL if is_label else _NO_NUMBER
+    sample = [cell for cell in map(str.strip, cells) if cell.lower() not in missing]
     if not sample:  # numbers may yet come, but a column of nothing but `NA` may be Namibia's
-        return Column() if is_label or any(cells) else NumberColumn(name, (), False, warn)
+        return Column() if is_label or any(cells) else NumberColumn(name, (), missing, warn)
     distinct = set(sample)
     if not is_label and all(cell.lower() in TRUTHS for cell in distinct):
         return BooleanColumn()
@@ -116,7 +118,7 @@ def choose_column(name: str, cells: Sequence[str], is_label: bool, warn: Warn) -
             return Column()
     if is_label and _are_section_numbers(distinct, len(sample)):
         return Column()
-    return NumberColumn(name, sample, is_label, warn)
+    return NumberColumn(name, sample, missing, warn)
 
 
 def settle_marks(columns: Sequence[Column], declared: str | None, delimiter: str) -> None:
@@ -142,6 +144,8 @@ def _telling(sample: Sequence[str]) -> list[str]:
 def _plain_numbers(cells: Sequence[str]) -> list[Any] | None:
     """Read a whole column in one call, if every cell is a number as JSON writes it."""
     text = ",".join(cells)
+    if len(text) > _LONGEST_NUMBER * len(cells):
+        return None
     with suppress(orjson.JSONDecodeError):
         numbers: list[Any] = orjson.loads(f"[{text}]")
         if len(numbers) == len(cells) and set(map(type, numbers)) <= {int, float}:

@@ -47,13 +47,14 @@ def read_rows(
     settings: InputSettings,
     *,
     require_label: bool = False,
+    allow_empty: bool = False,
     on_progress: Progress | None = None,
 ) -> Iterator[Example]:
     """The rows of a file, or of standard input for `-`. Raises InputError, naming the line.
 
     The id and the label, if any, are under `id_field` and `label_field`; an empty label is None.
     """
-    for row in _read(path, settings, require_label, on_progress):
+    for row in _read(path, settings, require_label, on_progress, allow_empty):
         if not _is_label_message(row):
             yield row
         elif row["example"] is not None:
@@ -88,7 +89,11 @@ def _is_label_message(row: Example) -> bool:
 
 
 def _read(
-    path: Path | str, settings: InputSettings, require_label: bool, on_progress: Progress | None
+    path: Path | str,
+    settings: InputSettings,
+    require_label: bool,
+    on_progress: Progress | None,
+    allow_empty: bool = False,
 ) -> Iterator[Example]:
     name = "standard input" if str(path) == "-" else str(path)
     try:
@@ -101,7 +106,7 @@ def _read(
                 if on_progress and count % PROGRESS_ROWS == 1:
                     on_progress(file.tell() if size else 0, size)
                 yield row
-            if not count:
+            if not count and not allow_empty:
                 raise InputError("it has no rows")
             if on_progress and size:
                 on_progress(size, size)

@@ -29,14 +29,14 @@ def filled(cells: Sequence[str]) -> list[str]:
 
 
 def find_separator(lines: Sequence[str]) -> str:
-    """The separator that gives the most lines one and the same number of cells."""
+    """The separator that gives the largest share of rows one and the same number of cells."""
     if lines and (declared := DECLARED_SEPARATOR.fullmatch(lines[0])) and declared[1] in SEPARATORS:
         return declared[1]
 
-    def agreement(separator: str) -> int:
+    def agreement(separator: str) -> float:
         widths = Counter(map(len, _rows_so_far(lines, separator)))
         width, count = max(widths.items(), key=lambda entry: entry[::-1], default=(0, 0))
-        return count if width > 1 else 0
+        return count / widths.total() if width > 1 else 0
 
     best = max(SEPARATORS, key=agreement)
     return best if agreement(best) else ","
@@ -50,18 +50,17 @@ def _rows_so_far(lines: Sequence[str], separator: str) -> Iterator[list[str]]:
 def find_header(rows: Sequence[Row], known: Collection[str]) -> int:
     """The index of the header, below any title. `known` are folded names that it may have."""
     top = [row.cells for row in rows[: MOST_TITLE_ROWS + 1]]
-    body = [row.cells for row in rows[: 4 * MOST_TITLE_ROWS]]
-    widths = Counter(len(filled(cells)) for cells in body)
-    usual = max(widths, key=lambda width: (widths[width], width))
-    wide = [index for index, cells in enumerate(top) if len(filled(cells)) > usual / 2]
+    widths = [_width(row.cells) for row in rows[: 4 * MOST_TITLE_ROWS]]
+    usual = max(widths, key=lambda width: (widths.count(width), width))
+    wide = [index for index in range(len(top)) if widths[index] > usual / 2]
     for index in wide:
         names = list(map(folded, filled(top[index])))
-        is_names = len(set(names)) == len(names) >= usual and not any(map(read_numeral, names))
+        is_names = len(set(names)) == len(names) and not any(map(read_numeral, names))
+        is_names = is_names and widths[index] >= usual
         if any(name in known for name in names) and (is_names or index == wide[0]):
             return index
     # Export details, such as `Created,2027-01-31`, are narrower than a header.
-    full = [index for index in wide if len(filled(top[index])) + (not top[index][0]) >= usual]
-    index = next((i for i in wide if i in full or len(filled(top[i])) > 2), wide[0] if wide else 0)
+    index = next((index for index in wide if widths[index] >= min(usual, 3)), 0)
     names = filled(top[index])
     counts_columns = names[:-1] == list(map(str, range(len(names) - 1))) and len(names) > 2
     if sum(map(bool, map(read_numeral, names))) >= len(names) / 3 and not counts_columns:
@@ -69,6 +68,11 @@ def find_header(rows: Sequence[Row], known: Collection[str]) -> int:
             f"line {rows[index].line} should name the columns, but has values ({listing(names, 4)})"
         )
     return index
+
+
+def _width(cells: Sequence[str]) -> int:
+    """The first cell always counts, because pandas leaves the name of its index empty."""
+    return 1 + len(filled(cells[1:]))
 
 
 def column_names(header: Row) -> list[str]:

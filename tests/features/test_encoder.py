@@ -93,6 +93,13 @@ def test_a_field_that_comes_late_is_appended(before):
     assert coder.revision == 0
 
 
+def test_an_odd_first_row_leaves_no_columns_behind():
+    coder = encoder()
+    coder.observe([{"noise": "soon"} | {f"junk{number}": 1 for number in range(9999)}])
+    features = coder.observe(stream("x", lambda _, rng: rng.random(), 400))
+    assert (features.number_names, features.category_names) == (("noise", "x"), ())
+
+
 def test_a_change_of_type_is_followed_but_not_for_ever():
     coder, revisions = encoder(), []
     for turn in range(10):

@@ -100,7 +100,7 @@ class Encoder:
     def _features(self, examples: Sequence[Example], table: Table) -> Features:
         tokens = embeddings = None
         if table.texts or table.tags:
-            tokens = count_tokens(table.texts, table.tags, len(examples))
+            tokens = count_tokens(table.texts, table.tags)
         if table.texts and self._text_encoder:
             columns = [map(text_of, values) for _, values in sorted(table.texts, key=itemgetter(0))]
             texts = ["\n".join(parts).strip() for parts in zip(*columns, strict=True)]

@@ -193,16 +193,16 @@ def _judge_shapes(values: list[Any]) -> Verdict | None:
 
 def _numbers_among(values: list[Any]) -> list[float]:
     """The numbers in a sample that has text in it, or none if the field is not numeric."""
+    if sum(isinstance(v, str) and bool(_PADDED.fullmatch(v)) for v in values) >= len(values) / 20:
+        return []
     numbers, words = [], []
     for value in values:
-        if isinstance(value, str) and _PADDED.fullmatch(value):
-            return []
         if math.isfinite(number := to_number(value)):
             numbers.append(number)
         elif value not in MISSING_MARKS:
             words.append(value)
-    mostly = len(numbers) >= 9 * len(words)
-    return numbers if mostly or len(set(numbers)) >= 8 * len(set(words)) else []
+    are_strays = len(words) <= max(len(numbers) / 9, min(len(numbers), 2))
+    return numbers if are_strays or len(set(numbers)) >= 8 * len(set(words)) else []
 
 
 def _are_decimals(words: list[str], varied: bool) -> bool:

@@ -36,32 +36,32 @@ class LeakDetector:
             self._checked, self._unchecked = layout, 0
             examples, targets = zip(*self._rows.values(), strict=True)
             table = layout.read(examples)
-            numbers = dict(zip(layout.number_names, table.numbers.T, strict=True))
+            numbers = zip(layout.number_names, table.numbers.T, strict=True)
             if isinstance(targets[0], str):
-                columns = numbers | dict(
-                    zip(layout.category_names, table.categories.T, strict=True)
-                )
                 classes = np.unique(targets, return_inverse=True)[1]
-                found = [name for name, x in columns.items() if _tells_class(x, classes)]
+                categories = zip(layout.category_names, table.categories.T, strict=True)
+                allowed = _errors_allowed(classes)
+                found = [name for name, x in numbers if _order_errors(x, classes) < 2 * allowed]
+                found += [name for name, x in categories if _purity_errors(x, classes) < allowed]
             else:
-                found = [name for name, x in numbers.items() if _tracks(x, np.array(targets))]
+                found = [name for name, x in numbers if _tracks(x, np.array(targets))]
             self._found = frozenset(found)
         return self._found
 
 
-def _tells_class(values: Floats | Ints, classes: Ints) -> bool:
-    """Whether rows that are neighbours by this field nearly always share their class."""
+def _errors_allowed(classes: Ints) -> float:
+    """A twentieth of what always guessing the commonest class gets wrong; 0 if labels are few."""
     counts = np.bincount(classes)
-    minority = len(classes) - counts.max()
-    if minority < MIN_MINORITY or len(counts) > len(classes) / 3:
-        return False
-    if values.dtype.kind == "i":
-        return bool(_purity_errors(values, classes) <= minority / 20)
+    minority = len(classes) - int(counts.max())
+    return minority / 20 if minority >= MIN_MINORITY and len(counts) <= len(classes) / 3 else 0
+
+
+def _order_errors(values: Floats, classes: Ints) -> int:
+    """The needless changes of class among rows in this field's order. A stray row makes two."""
     # Ties are shuffled, or a constant field would seem to predict labels that come in runs.
     shuffled = np.random.default_rng(0).permutation(len(classes))
     order = shuffled[np.argsort(values[shuffled], kind="stable")]
-    changes = np.count_nonzero(np.diff(classes[order]))
-    return bool(changes - (len(counts) - 1) <= minority / 10)
+    return int(np.count_nonzero(np.diff(classes[order])) - classes.max())
 
 
 def _purity_errors(codes: Ints, classes: Ints) -> int:
@@ -78,4 +78,4 @@ def _tracks(values: Floats, targets: Floats) -> bool:
     if known.sum() < max(MIN_LABELS, len(values) / 2):
         return False
     ranks = [np.searchsorted(np.sort(x[known]), x[known]) for x in (values, targets)]
-    return all(map(np.ptp, ranks)) and bool(abs(np.corrcoef(ranks)[0, 1]) >= 0.995)
+    return all(map(np.ptp, ranks)) and bool(abs(np.corrcoef(ranks[0], ranks[1])[0, 1]) >= 0.995)

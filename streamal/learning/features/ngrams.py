@@ -31,11 +31,11 @@ def text_of(value: Any) -> str:
     return str(value[:MAX_CHARACTERS])
 
 
-def count_tokens(texts: Columns, tags: Columns, rows: int) -> csr_array:
+def count_tokens(texts: Columns, tags: Columns) -> csr_array:
     """Each field hashes to other buckets, so a word in a subject is not that word in a body."""
     counts = [_count(name, values, _text_hashes) for name, values in texts]
     counts += [_count(name, values, _tag_hashes) for name, values in tags]
-    return sum(counts[1:], counts[0]) if rows else csr_array((0, BUCKETS), dtype=np.float32)
+    return sum(counts[1:], counts[0])
 
 
 def _count(name: str, values: list[Any], hashes_of: Callable[[Any], bytes]) -> csr_array:

@@ -41,6 +41,7 @@ class Field:
         self.was_read = False
         """Whether rows that have a value for it may have been encoded, with or without it."""
         self.members: dict[Any, Field] = {}
+        self.sightings = 0
         self.values = 0
         self.present = 0.0
         """How many of the regularly studied rows had a value."""
@@ -93,6 +94,17 @@ class Schema:
                 field.present /= 2
         self.root.values += 1
         self._study_members(self.root, example, 0)
+        if self._row == SAMPLE_SIZE - 1:
+            self._drop_strays()
+
+    def _drop_strays(self) -> None:
+        """Forget the fields that one odd row brought, which were taken because it came early."""
+        kept = {name: field for name, field in self.fields.items() if field.sightings > 1}
+        if len(kept) < len(self.fields):
+            self.revision += any(field.use for field in self.fields.values() if field.sightings < 2)
+            self.fields, self._changed = kept, True
+            for parent in (self.root, *kept.values()):
+                parent.members = {key: f for key, f in parent.members.items() if f.name in kept}
 
     def _study_members(self, parent: Field, members: Members, depth: int) -> None:
         regular, known = self._regular, parent.members
@@ -100,6 +112,7 @@ class Schema:
             field = known.get(key) or self._admit(parent, key)
             if field is None:
                 continue
+            field.sightings += 1
             if (regular or not field.values) and not is_blank(value):
                 field.present += regular
                 self._note(field, value)

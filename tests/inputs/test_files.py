@@ -1,0 +1,276 @@
+"""A file as people save it gives what its clean twin gives, or a message that names the cause."""
+
+import csv
+import gzip
+import io
+import json
+import tracemalloc
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamal.config.inputs import InputSettings
+from streamal.errors import InputError
+from streamal.inputs.export import escape_cell
+from streamal.inputs.files import read_labels, read_rows
+from tests.inputs.records import change
+
+ROWS = [
+    {"id": "007", "amount": 1200.5, "land": "NA", "note": "a, b", "vip": True, "label": "NA"},
+    {"id": "8", "amount": -3.25, "land": "NL", "note": "café", "vip": False, "label": "EU"},
+    {"id": "9", "amount": None, "land": None, "note": "c", "vip": True, "label": None},
+]
+CLEAN = """id,amount,land,note,vip,label
+007,1200.5,NA,"a, b",true,NA
+8,-3.25,NL,café,false,EU
+9,,,c,true,
+"""
+SEMICOLONS = CLEAN.replace(",", ";").replace('"a; b"', "a, b")
+LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
+
+
+def parquet(table):
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(table, file)
+    return file.getvalue()
+
+
+TWINS = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "tabs": SEMICOLONS.replace(";", "\t"),
+    "semicolons": SEMICOLONS,
+    "separator line": "sep=;\n" + SEMICOLONS,
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "thousands points": SEMICOLONS.replace("1200.5", "1.200,5").replace("3.25", "3,25"),
+    "thousands spaces": SEMICOLONS.replace("1200.5", "1\u00a0200,5").replace("3.25", "3,25"),
+    "accounting": CLEAN.replace("1200.5", '"$1,200.50"').replace("-3.25", "($3.25)"),
+    "units": CLEAN.replace("1200.5", "1200.5 kg").replace("-3.25", "−3.25 kg"),
+    "N/A": CLEAN.replace("9,,", "9,N/A,"),
+    "NA": CLEAN.replace("9,,", "9,NA,"),
+    "TRUE": CLEAN.replace("true", "TRUE"),
+    "title": "Payments, March\n\n" + CLEAN,
+    "padded title": "Payments,,,,,\nExported,2027-01-31,,,,\n,,,,,\n" + CLEAN,
+    "two header rows": "key,money,place,text,flag,outcome\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n8", "\n\n,,,,,\n  \n8") + ",,,,,\n",
+    "totals": CLEAN + "Total,1197.25,,,,\n",
+    "joined files": CLEAN.replace("\n8", "\nid,amount,land,note,vip,label\n8"),
+    "Label": CLEAN.replace("id,", "ID,").replace("label", "Label "),
+    "stray spaces": SEMICOLONS.replace(";", " ; "),
+    "space after a quote": CLEAN.replace(',"a, b",', ', "a, b" ,'),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "label left out": CLEAN.replace("true,\n", "true\n"),
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "gzip": gzip.compress(CLEAN.encode()),
+    "JSON Lines": LINES,
+    "JSON Lines, untidy": "\ufeff// March\n" + LINES.replace("\n", "\r\n\n").replace("lab", "Lab"),
+    "JSON Lines with NaN": LINES.replace('"amount": null', '"amount": NaN'),
+    "JSON Lines in gzip": gzip.compress(LINES.encode()),
+    "JSON list": json.dumps(ROWS),
+    "JSON list, indented": json.dumps(ROWS, indent=2),
+    "JSON objects, indented": "".join(json.dumps(row, indent=2) for row in ROWS),
+    "a dump of a topic": "".join(json.dumps(change(row)) + "\n" for row in ROWS),
+    "Parquet": parquet(pyarrow.Table.from_pylist(ROWS)),
+}
+
+
+@pytest.fixture(scope="module")
+def write(tmp_path_factory):
+    path = tmp_path_factory.mktemp("files") / "data"
+
+    def write(content):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="module")
+def read(write):
+    def read(content, require_label=False, **choice):
+        return list(read_rows(write(content), InputSettings(**choice), require_label=require_label))
+
+    return read
+
+
+@pytest.mark.parametrize("twin", TWINS)
+def test_each_twin_gives_the_same_rows(read, twin):
+    assert read(TWINS[twin], require_label=True) == ROWS
+
+
+@pytest.mark.parametrize("twin", ["decimal commas", "gzip", "JSON list", "Parquet"])
+def test_standard_input(write, monkeypatch, twin):
+    with write(TWINS[twin]).open() as stdin:
+        monkeypatch.setattr("sys.stdin", stdin)
+        assert list(read_rows("-", InputSettings())) == ROWS
+
+
+FAULTS = {
+    "empty": ("", "no rows"),
+    "header only": ("a,label\n", "no rows"),
+    "no header": ("1.5,2,a\n2.5,3,b\n", "line 1 should name the columns"),
+    "no label": ("a,Class\n1,x\n", "no column is named 'label'.*The columns are a, Class"),
+    "twin columns": ("a,a,label\n1,2,x\n", "line 1: 2 columns are named 'a'"),
+    "long row": ("a,label\n1,x\n1,5,y\n2,x\n", "line 3 has 3 cells, but the header has 2"),
+    "short row": ("a,b,label\n1,2,x\n\n1\n", "line 4 has 1 cells"),
+    "open quote": ('t,label\n"a,x\nb,y\n"c" d,x\n', "line 2: .*quotation mark left open"),
+    "units row": ("a,b,label\nkg,m,\n1,2,x\n3,4,y\n", r"line 2 has words \(kg, m\)"),
+    "ambiguous comma": ("a;label\n950;x\n1,234;y\n", "line 3: '1,234' .* 1234 or 1.234"),
+    "ambiguous point": ("a;label\n950;x\n1.234;y\n", "line 3: '1.234' .*decimal_mark"),
+    "two marks": ("a;label\n1,5;x\n2,5;x\n3.5;y\n", "line 4: '3.5' in column a does not fit"),
+    "latin-1": (CLEAN.encode("cp1252"), "not utf-8 text.*file_encoding"),
+    "utf-16": (CLEAN.encode("utf-16"), "not utf-8 text.*utf-16"),
+    "large row": ("a,label\n" + "x" * 1_000_001, "line 2: .*max_record_bytes"),
+    "large value": ('{"a": "' + "x" * 3_000_000, "line 1: larger than max_record_bytes"),
+    "cut gzip": (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+    "workbook": (b"PK\x03\x04" + bytes(40), "Excel workbook"),
+    "cut Parquet": (TWINS["Parquet"][:-20], "cannot read it as Parquet"),
+    "broken line": (LINES + '{"a": }\n' + LINES, "line 4: not JSON"),
+    "cut list": (json.dumps(ROWS)[:-1], "ends before its list does"),
+    "bare number": (LINES + "\n42\n", "line 5: an example must be a JSON object"),
+    "deep": ('{"a":' * 100_000, "line 1: nested more than"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_each_fault_is_named(read, fault):
+    content, words = FAULTS[fault]
+    with pytest.raises(InputError, match=f"data: .*{words}") as raised:
+        read(content, require_label=True)
+    assert "\n" not in str(raised.value)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.csv: No such file"):
+        list(read_rows(tmp_path / "absent.csv", InputSettings()))
+
+
+def test_settings_settle_what_is_ambiguous(read):
+    assert read(CLEAN.encode("utf-16"), file_encoding="utf-16") == ROWS
+    assert read("a;b\n950;x\n1.234;y\n", decimal_mark=",")[1]["a"] == 1234
+    assert read("a;b\n950;x\n1.234;y\n", decimal_mark=".")[1]["a"] == 1.234
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "values"),
+    [
+        ("a", ["1", "2.5", "1e3", ".5", "+2", "inf"], [1, 2.5, 1000.0, 0.5, 2, None]),
+        ("a", ["01234", "12345"], ["01234", "12345"]),
+        ("a", ["1", "2", "1234567890123456789012"], [1, 2, "1234567890123456789012"]),
+        ("a", ["hi", "645", "null", "NA"], ["hi", "645", "null", "NA"]),
+        ("a", ["NA", "NA"], ["NA", "NA"]),
+        ("a", ["10 GB", "512 MB"], ["10 GB", "512 MB"]),
+        ("a", ["950", "1,234"], [950, 1234]),
+        ("a", ["10.0.0.1", "10.0.0.2"], ["10.0.0.1", "10.0.0.2"]),
+        ("a", ['["x"]', "", '{"b": 1}'], [["x"], None, {"b": 1}]),
+        ("a", [""] * 1200 + ["2.5", "NA", "NL"], [None] * 1200 + [2.5, None, "NL"]),
+        ("a", ["1"] * 1200 + ["2,5", "1.000"], [1] * 1200 + [2.5, 1000]),
+        ("label", ["0", "1", "NA", ""], [0, 1, None, None]),
+        ("label", ["1", "2", "none"] * 3, ["1", "2", "none"] * 3),
+        ("label", ["1.1", "1.10"] * 3, ["1.1", "1.10"] * 3),
+    ],
+)
+def test_a_column_has_one_type(read, name, cells, values):
+    text = io.StringIO()
+    csv.writer(text).writerows([["n", name], *enumerate(cells)])
+    assert repr([row[name] for row in read(text.getvalue())]) == repr(values)
+
+
+def test_other_columns_tell_the_decimal_mark(read):
+    assert read("a;b\n0,5;950\n1,25;1.234\n")[1] == {"a": 1.25, "b": 1234}
+
+
+def test_a_word_among_numbers_is_kept_with_a_warning(read, caplog):
+    assert [row["a"] for row in read("a,b\n1,x\n2,x\nabout 3,x\n")] == [1, 2, "about 3"]
+    assert "line 4: 'about 3' in column a is no number" in caplog.text
+
+
+def test_tables_of_other_shapes(read):
+    assert read(",x\n0,1.5\n") == [{"unnamed 1": 0, "x": 1.5}]
+    assert read("0,1,2\n5,6,7\n") == [{"0": 5, "1": 6, "2": 7}]
+    assert read('text\nhi; there\n"a, b"\nc\n') == [{"text": t} for t in ("hi; there", "a, b", "c")]
+    assert read('t\tlabel\nsaid "hi\tx\n"two\nlines"\ty\n') == [
+        {"t": 'said "hi', "label": "x"},
+        {"t": "two\nlines", "label": "y"},
+    ]
+
+
+def test_parquet_values_are_as_in_json(read):
+    columns = {"at": [datetime(2026, 9, 1, tzinfo=UTC)], "cost": [Decimal("12.50")]}
+    columns |= {"card": [{"tags": ["a"]}], "x": [float("nan")], "__index_level_0__": [5]}
+    assert read(parquet(pyarrow.table(columns))) == [
+        {"at": "2026-09-01T00:00:00Z", "cost": 12.5, "card": {"tags": ["a"]}, "x": None}
+    ]
+
+
+def test_a_label_inside_an_object_or_on_later_rows(read):
+    content = '{"x": 1}\n{"x": 2, "meta": {"y": "a"}}\n'
+    rows = read(content, require_label=True, label_field="meta.y")
+    assert rows == [{"x": 1}, {"x": 2, "meta": {}, "meta.y": "a"}]
+
+
+@pytest.mark.parametrize("form", ["jsonl", "csv"])
+def test_an_export_is_read_back(write, form):
+    labels = [
+        {"id": "=1+1", "label": "-1", "labeler": "@ann", "example": {"x": 1.5, "t": "=a\nb"}},
+        {"id": "'007", "label": "NA", "labeler": " bo", "example": {"c": {"d": [1]}}},
+    ]
+    text = io.StringIO()
+    if form == "csv":
+        csv.writer(text).writerow(labels[0])
+        for label in labels:
+            cells = (label | {"example": json.dumps(label["example"])}).values()
+            csv.writer(text).writerow(map(escape_cell, cells))
+        assert "\n'=1+1,'-1,'@ann," in text.getvalue()
+    else:
+        text.writelines(json.dumps(label) + "\n" for label in labels)
+    path = write(text.getvalue())
+    assert list(read_labels(path, InputSettings())) == labels
+    rows = list(read_rows(path, InputSettings(label_field="y"), require_label=True))
+    assert rows[0] == {"x": 1.5, "t": "=a\nb", "id": "=1+1", "y": "-1"}
+
+
+def test_labels_of_a_plain_file(write):
+    assert list(read_labels(write("x,label\n1,a\n2,\n"), InputSettings())) == [
+        {"label": "a", "example": {"x": 1}}
+    ]
+    answers = list(read_labels(write("id,label\n007,a\n"), InputSettings()))
+    assert answers == [{"id": "007", "label": "a"}]
+
+
+@pytest.mark.parametrize(
+    ("start", "row", "end"), [("t,x\n", "{},1\n", ""), ("[", '{{"t": "{}"}},', "{}]")]
+)
+def test_large_files_are_streamed_with_progress(write, start, row, end):
+    path = write(start + row.format("w" * 1000) * 20_000 + end)
+    steps = []
+    tracemalloc.start()
+    rows = read_rows(path, InputSettings(), on_progress=lambda *step: steps.append(step))
+    assert sum(1 for _ in rows) >= 20_000
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    size = path.stat().st_size
+    assert peak < size / 3
+    assert steps == sorted(steps)
+    assert (steps[0][0] < size / 3, steps[-1]) == (True, (size, size))
+
+
+TEXTS = st.text('ab ,;|\t"\né', min_size=1).map(lambda text: f"a{text}b")
+NUMBERS = st.integers(-(10**9), 10**9).map(lambda number: number / 100)
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(st.lists(st.tuples(NUMBERS, TEXTS), min_size=1), st.sampled_from(",;\t|"), st.booleans())
+def test_what_a_spreadsheet_writes_is_read_back(read, pairs, separator, decimal_comma):
+    text = io.StringIO()
+    rows = [(str(x).replace(".", ",") if decimal_comma else x, t) for x, t in pairs]
+    csv.writer(text, delimiter=separator).writerows([("x", "t"), *rows])
+    assert read(text.getvalue()) == [{"x": x, "t": t} for x, t in pairs]
