@@ -1,17 +1,26 @@
 """Streaming active learning: ask for the labels that matter, and learn from them online."""
 
+import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from streamal.learning.core import ActiveLearner
+    from streamal.learning.pool import Pick, rank
+    from streamal.learning.synthesis import Suggestion, suggest
 
-__all__ = ["ActiveLearner"]
+__all__ = ["ActiveLearner", "Pick", "Suggestion", "rank", "suggest"]
+
+_HOMES = {
+    "ActiveLearner": "core",
+    "Pick": "pool",
+    "rank": "pool",
+    "Suggestion": "synthesis",
+    "suggest": "synthesis",
+}
 
 
 def __getattr__(name: str) -> object:
     # Imported on first use, so that `streamal --help` does not wait for numpy and River.
-    if name == "ActiveLearner":
-        from streamal.learning.core import ActiveLearner
-
-        return ActiveLearner
-    raise AttributeError(f"module 'streamal' has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamal' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"streamal.learning.{_HOMES[name]}"), name)

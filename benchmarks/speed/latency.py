@@ -79,15 +79,18 @@ def label_to_model(brokers: str, stream: Stream, backlog: bool) -> None:
 
 
 def idle(brokers: str, stream: Stream) -> None:
-    with tempfile.TemporaryDirectory() as folder, running(brokers, stream) as (_, on_kafka):
-        with Service(Path(folder)) as embedded:
-            services = {"Kafka": on_kafka, "the embedded log": embedded.start()}
-            time.sleep(3)
-            before = {name: cpu_seconds(service) for name, service in services.items()}
-            time.sleep(SECONDS)
-            for name, service in services.items():
-                share = (cpu_seconds(service) - before[name]) / SECONDS
-                print(f"Idle on {name}: {share:.1%} of a core")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running(brokers, stream) as (_, on_kafka),
+        Service(Path(folder)) as embedded,
+    ):
+        services = {"Kafka": on_kafka, "the embedded log": embedded.start()}
+        time.sleep(3)
+        before = {name: cpu_seconds(service) for name, service in services.items()}
+        time.sleep(SECONDS)
+        for name, service in services.items():
+            share = (cpu_seconds(service) - before[name]) / SECONDS
+            print(f"Idle on {name}: {share:.1%} of a core")
 
 
 def help_time() -> None:

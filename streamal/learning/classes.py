@@ -2,6 +2,7 @@
 
 import copy
 import math
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -18,20 +19,23 @@ MAX_TARGET = 1e30
 
 
 def _spelling(label: LabelValue) -> str:
-    text = str(label).lower() if isinstance(label, bool) else " ".join(str(label).split())
+    text = str(label).lower() if isinstance(label, bool) else str(label)
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
     whole, point, fraction = text.partition(".")
     is_whole_number = point and whole.removeprefix("-").isdigit() and not fraction.strip("0")
     return whole if is_whole_number else text
 
 
 def _key(label: LabelValue) -> str:
-    return _spelling(label).casefold()
+    key = _spelling(label).casefold()
+    return key.removesuffix(".") or key
 
 
 class Classes:
     """Declared or discovered classes, in a stable order. For regression there are none.
 
-    Letter case, stray spaces and number spelling (`1`, `"1"`, `1.0`) make no difference.
+    Letter case, stray spaces, a final period and number spelling (`1`, `"1"`, `1.0`) make no
+    difference, except between classes that are declared apart, such as `A` and `a`.
     """
 
     def __init__(self, settings: LearnerSettings) -> None:
@@ -41,6 +45,7 @@ class Classes:
         self._limit = settings.max_classes
         self._aliases = {_key(old): new for old, new in settings.class_aliases.items()}
         self._indexes: dict[str, int] = {}
+        self._by_key: dict[str, str] = {}
         for name in settings.classes:
             if _key(name) not in self._aliases:
                 self._add(_spelling(name))
@@ -62,8 +67,8 @@ class Classes:
         if self.regression:
             return _number(label)
         name = _spelling(self._renamed(label))
-        if (index := self._indexes.get(name.casefold())) is not None:
-            return self.names[index]
+        if known := (name if name in self._indexes else self._by_key.get(_key(name))):
+            return known
         if not name:
             raise InputError("a label cannot be blank; send null to retract one", "unknown_class")
         if self.declared:
@@ -80,7 +85,11 @@ class Classes:
     def check(self, labels: Iterable[LabelValue]) -> None:
         """Raise InputError unless all of these could be learned together. Changes nothing."""
         trial = copy.copy(self)
-        trial.names, trial._indexes = self.names.copy(), self._indexes.copy()
+        trial.names, trial._indexes, trial._by_key = (
+            [*self.names],
+            {**self._indexes},
+            {**self._by_key},
+        )
         for label in labels:
             trial.encode(label)
 
@@ -101,7 +110,7 @@ class Classes:
         """The cost of missing each class, or None if they are all alike."""
         if not self._costs:
             return None
-        return np.array([self._costs.get(name.casefold(), 1.0) for name in self.names])
+        return np.array([self._costs.get(_key(name), 1.0) for name in self.names])
 
     def _renamed(self, label: LabelValue) -> LabelValue:
         for _ in self._aliases:  # follows a chain of renames, and cannot loop for ever
@@ -111,8 +120,9 @@ class Classes:
         return label
 
     def _add(self, name: str) -> int:
-        index = self._indexes.setdefault(name.casefold(), len(self.names))
+        index = self._indexes.setdefault(name, len(self.names))
         if index == len(self.names):
+            self._by_key.setdefault(_key(name), name)
             self.names.append(name)
         return index
 

@@ -206,3 +206,11 @@ def test_chosen_examples_are_asked_once_and_outside_the_budget():
     assert learner.ask(chosen) == []
     assert [each.example for each in learner.queue(without=["mine"])] == chosen[:1]
     assert len(feed(learner, doubts(np.linspace(0, 1, 100)))) == 10
+
+
+def test_spellings_of_a_class_are_one_unless_declared_apart():
+    learner = ActiveLearner()
+    learner.teach([{"x": x} for x in range(4)], ["caf\u00e9", "cafe\u0301", "CAF\u00c9.", "ok"])
+    assert learner.classes.names == ["caf\u00e9", "ok"]
+    letters = ActiveLearner(classes="A,a,B").classes
+    assert [letters.resolve(label) for label in "Aab"] == ["A", "a", "B"]
