@@ -2,16 +2,13 @@
 
 from collections.abc import Callable
 
-import orjson
-from pydantic import ValidationError
-
 from streamal.errors import InputError
 from streamal.inputs import documents
 from streamal.messages import Label
 from streamal.service.intake import Receipt, Refusal
 from streamal.service.service import Service
+from streamal.storage.wire import checked_label
 from streamal.web.access import Caller
-from streamal.web.bodies import describe_problem
 
 Vetting = Callable[[Label], Label | None]
 """Gives the label to store, or None if there is nothing to do, or raises InputError."""
@@ -29,7 +26,7 @@ def take_labels(service: Service, body: bytes, caller: Caller) -> Receipt:
             if (label := vet(_read(message, service.settings.max_record_bytes))) is not None:
                 labels[index] = label
         except InputError as error:
-            refused.append(Refusal(index=index, cause=error.cause, message=str(error)))
+            refused.append(Refusal.of(index, error))
     places = list(labels)
     for refusal in service.submit_labels(list(labels.values())).refused:
         refused.append(refusal.model_copy(update={"index": places[refusal.index]}))
@@ -41,13 +38,10 @@ def _read(message: object, max_bytes: int) -> Label:
     if not isinstance(message, dict):
         found = documents.describe(message)
         raise InputError(f"a label must be a JSON object, not {found}", "not_an_object")
-    try:
-        label = Label.model_validate(message)
-    except ValidationError as error:
-        raise InputError(describe_problem(error.errors())) from None
+    label = checked_label(message)
     if label.example is not None:
         documents.check_shape(label.example)
-        documents.check_size(len(orjson.dumps(label.example)), max_bytes)
+        documents.check_size(len(documents.serialise(label.example)), max_bytes)
     return label
 
 

@@ -4,9 +4,9 @@ import threading
 import time
 from collections.abc import Collection, Sequence
 
-from streamal.service.blinding import Guess, draw, guess_to_show
 from streamal.learning.book import Item
 from streamal.messages import Example, Message, Query
+from streamal.service.blinding import Guess, draw, guess_to_show
 from streamal.service.service import Service
 from streamal.storage.lookups import Lookups
 from streamal.web.desk.leases import Leases, Seat
