@@ -1,0 +1,37 @@
+"""The service as a process: logs, signals and the interpreter's tuning."""
+
+import gc
+import logging
+import signal
+import sys
+
+from streamal.config.settings import Settings
+from streamal.service.logs import configure_logs
+from streamal.service.service import Service
+from streamal.web import serve
+
+logger = logging.getLogger(__name__)
+
+
+def run(settings: Settings) -> None:
+    configure_logs(settings)
+    signals: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # A handler may interrupt any code, so it takes no lock.
+        signal.signal(number, lambda number, _: signals.append(number))
+    _tune_interpreter()
+    with Service(settings) as service, serve(service) as url:
+        log = ",".join(settings.brokers) or f"the embedded log in {settings.state_dir}"
+        logger.info("serving %s on %s", url, log)
+        while not signals and not service.wait(0.2):
+            pass
+        logger.info("stopping")
+    service.wait(0)
+
+
+def _tune_interpreter() -> None:
+    # A batch makes tens of thousands of objects with no cycles, which the collector would walk.
+    gc.freeze()
+    gc.set_threshold(100_000, 10, 10)
+    # A label passes through several threads, and each waits this long for a busy one.
+    sys.setswitchinterval(0.002)

@@ -1,0 +1,1 @@
+"""The running service: its loops, its health and what it offers to the web layer."""

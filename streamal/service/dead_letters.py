@@ -1,0 +1,59 @@
+"""Puts the records that cannot be used on the dead-letter topic."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+
+from streamal.errors import InputError
+from streamal.service.replica import Replica
+from streamal.storage import wire
+from streamal.storage.log import FOLLOWED_AT_ONCE, Record, Topic, UnavailableError
+
+logger = logging.getLogger(__name__)
+
+
+class DeadLetters:
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+        self.by_cause: Counter[str] = Counter()
+
+    def send(self, refused: Sequence[tuple[Record, InputError]]) -> None:
+        limit = self._replica.log.max_bytes(Topic.DEAD_LETTERS)
+        letters = [wire.dead_letter(record, error, limit) for record, error in refused]
+        self._replica.send(Topic.DEAD_LETTERS, letters)
+        self.by_cause = self.by_cause + Counter(error.cause for _, error in refused)
+        record, error = refused[0]
+        origin = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+        logger.warning(
+            "dead-lettered %d, the first because: %s",
+            len(refused),
+            error,
+            extra={"facts": origin | {"cause": error.cause}},
+        )
+
+    def send_labels(self, mark: int) -> int:
+        """Send the refused labels from offset `mark` on, and give the new mark.
+
+        Every replica refuses the same ones, so only one replica does this. The ledger holds no
+        refused bytes: they are read from the topic again.
+        """
+        replica = self._replica
+        with replica.lock:
+            read = replica.offsets[Topic.LABELS]
+            errors = replica.join.journal.refusals(mark, FOLLOWED_AT_ONCE)
+        if not errors:
+            return max(read, mark)
+        refused, last = [], max(errors)
+        deadline = time.monotonic() + replica.settings.broker_timeout
+        with closing(replica.log.follow({Topic.LABELS: min(errors)})) as reader:
+            while not refused and reader.position(Topic.LABELS) <= last:
+                if time.monotonic() > deadline:
+                    raise UnavailableError("cannot read the refused labels again")
+                records = reader.poll(0.5).get(Topic.LABELS, ())
+                refused = [(each, errors[each.offset]) for each in records if each.offset in errors]
+            mark = min(reader.position(Topic.LABELS), last + 1)
+        if refused:
+            self.send(refused)
+        return mark

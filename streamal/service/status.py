@@ -1,0 +1,61 @@
+"""What the service says about itself. None of it is example data or a secret."""
+
+from pydantic import BaseModel, Field
+
+from streamal.learning.drift import DriftReport
+from streamal.learning.features.encoder import FieldReport
+from streamal.learning.quality import QualityReport
+
+
+class Health(BaseModel):
+    ok: bool
+    reasons: list[str] = Field([], description="Why not")
+
+
+class Status(BaseModel):
+    """Figures are the whole group's, unless they say "this replica"."""
+
+    examples: int = Field(description="Scored by this replica, since its state directory was made")
+    queries: int = Field(description="Items that were asked about, less those purged or forgotten")
+    labels: int = Field(description="Ids that have a label now")
+    dead_letters: int = Field(description="Records that were put on the dead-letter topic")
+    ready: bool
+    problems: list[str] = Field(description="Why this replica is not ready")
+
+    open_queries: int
+    max_open_queries: int
+    oldest_open_at: float | None = Field(description="Unix time")
+    expired_queries: int = Field(description="Since this replica started")
+    unmatched_labels: int = Field(description="Labels held for ids that were never asked about")
+    dropped_labels: int = Field(description="Unmatched labels that were let go, past the limit")
+    held_labels: int = Field(description="Refused labels that will count if their class is allowed")
+
+    budget: str
+    budget_earned: float = Field(description="Queries allowed since this replica started")
+    asked: int = Field(description="Queries of this replica, since it started")
+    threshold: float
+
+    task: str
+    classes: list[str]
+    model: str
+    strategy: str
+    model_version: int
+    relearning: bool
+    labels_learned: int
+    labels_set_aside: int = Field(description="Labels that the model failed on")
+    model_failures: int = Field(description="Examples that this replica could not score")
+    predictions: dict[str, int] = Field(description="By class, since this replica started")
+    quality: QualityReport
+    drift: DriftReport
+    fields: list[FieldReport]
+
+    log: str = Field(description="`kafka` or `embedded`")
+    partitions: int = Field(description="Partitions of the examples topic that this replica reads")
+    lag: dict[str, int | None] = Field(description="Records that this replica is yet to read")
+    dead_letters_by_cause: dict[str, int] = Field(description="Since this replica started")
+    ledger_bytes: int
+
+    @property
+    def missing(self) -> dict[str, float]:
+        """For each field in use, the share of examples without it."""
+        return {field.name: field.missing for field in self.fields if field.used}

@@ -1,0 +1,1 @@
+"""The log, with its two back ends, and the ledger."""

@@ -1,0 +1,69 @@
+"""SQLite files with a format version."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from streamal.storage.log import StorageError
+
+
+def explain(error: sqlite3.Error, path: Path) -> StorageError:
+    if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        return StorageError(
+            f"cannot write {path} ({error}); is the disk full? Nothing that was confirmed is "
+            "lost: free some space and start again"
+        )
+    return StorageError(f"cannot use {path}: {error}")
+
+
+def connect(
+    path: Path, schema: str, version: int, *, read_only: bool = False
+) -> sqlite3.Connection:
+    """Open or create a file. The caller keeps threads from using the connection at once."""
+    try:
+        database = sqlite3.connect(
+            f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}",
+            uri=True,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        (found,) = database.execute("PRAGMA user_version").fetchone()
+        if found > version:
+            database.close()
+            raise StorageError(
+                f"{path} has format {found}, and this release reads up to {version}; "
+                "upgrade streamal"
+            )
+        if not read_only:
+            database.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216"
+            )
+            if not found:
+                database.executescript(f"BEGIN; {schema}; PRAGMA user_version = {version}; COMMIT")
+    except sqlite3.Error as error:
+        raise explain(error, path) from None
+    return database
+
+
+@contextmanager
+def transaction(database: sqlite3.Connection, path: Path) -> Iterator[None]:
+    try:
+        with database:
+            database.execute("BEGIN IMMEDIATE")
+            yield
+    except sqlite3.OperationalError as error:
+        raise explain(error, path) from None
+
+
+def scrub(database: sqlite3.Connection, path: Path) -> bool:
+    """Leave no trace of deleted rows in the file or its write-ahead log.
+
+    Gives False if another process is still reading the old pages.
+    """
+    try:
+        database.execute("VACUUM")
+        is_blocked, _, _ = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    except sqlite3.OperationalError as error:
+        raise explain(error, path) from None
+    return not is_blocked

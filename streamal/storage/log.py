@@ -1,0 +1,173 @@
+"""What the service needs of a log. Kafka and the embedded log both give it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from typing import NamedTuple, Protocol
+
+from streamal.config.log import LogSettings
+from streamal.errors import StreamalError
+
+MAX_MESSAGE_BYTES = 8 * 2**20
+"""The largest record on a topic that streamal has created."""
+FOLLOWED_AT_ONCE = 1000
+"""The most records of one topic in a poll of queries and labels."""
+
+Headers = list[tuple[str, bytes]]
+
+
+class UnavailableError(StreamalError):
+    """Trying again later may work. A send that raised this may still have been written."""
+
+
+class StorageError(StreamalError):
+    """Going on would lose data, or cannot work until somebody acts."""
+
+
+class LostRecordsError(StorageError):
+    """The log no longer holds what the ledger has read, or is yet to read."""
+
+
+class Topic(Enum):
+    EXAMPLES = "examples"
+    QUERIES = "queries"
+    LABELS = "labels"
+    DEAD_LETTERS = "dead_letters"
+    PREDICTIONS = "predictions"
+
+
+JOINED = (Topic.QUERIES, Topic.LABELS)
+"""The two topics that every replica reads whole. Each has one partition."""
+
+
+def topic_names(settings: LogSettings) -> dict[Topic, str]:
+    return {topic: name for topic in Topic if (name := getattr(settings, f"{topic.value}_topic"))}
+
+
+class Record(Protocol):
+    @property
+    def topic(self) -> str: ...
+    @property
+    def partition(self) -> int: ...
+    @property
+    def offset(self) -> int: ...
+    @property
+    def timestamp(self) -> int:
+        """Unix milliseconds."""
+
+    @property
+    def key(self) -> bytes | None: ...
+    @property
+    def value(self) -> bytes | None: ...
+    @property
+    def headers(self) -> Headers: ...
+
+
+Outgoing = tuple[bytes | None, bytes | None, Headers]
+"""A key, a value and headers. A plain tuple, as one is made for every prediction."""
+
+
+class Identity(NamedTuple):
+    """Tells a log from every other, and from one that was made again under the same names."""
+
+    cluster: str
+    queries: str | None
+    labels: str | None
+
+
+class Reader(ABC):
+    """Follows queries and labels, for one thread."""
+
+    @abstractmethod
+    def poll(self, timeout: float) -> Mapping[Topic, Sequence[Record]]: ...
+
+    @abstractmethod
+    def position(self, topic: Topic) -> int:
+        """The offset after all that has been polled."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Member(ABC):
+    """Reads one replica's share of the examples, for one thread."""
+
+    assignments = 0
+    """Grows whenever partitions are assigned, after which reading resumes from the last commit."""
+    partitions: tuple[int, ...] = ()
+    share = 0.0
+    """The part of all partitions that are this replica's."""
+
+    @property
+    @abstractmethod
+    def is_joined(self) -> bool:
+        """Whether the group counts this replica in. Any thread may ask."""
+
+    @property
+    @abstractmethod
+    def lag(self) -> int | None:
+        """The records on its partitions that are yet to be polled, if known."""
+
+    @abstractmethod
+    def poll(self, timeout: float, limit: int) -> Sequence[Record]: ...
+
+    @abstractmethod
+    def commit(self, labels_mark: int | None = None) -> None:
+        """Say that all that was polled is dealt with, and move the group's mark on `labels`."""
+
+    @abstractmethod
+    def labels_mark(self) -> int:
+        """The offset up to which the group has dead-lettered refused labels."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Log(ABC):
+    """Thread-safe. No call waits much longer than the setting `broker_timeout`."""
+
+    def __init__(self, settings: LogSettings) -> None:
+        self.names = topic_names(settings)
+
+    @abstractmethod
+    def identity(self) -> Identity:
+        """Creates nothing."""
+
+    def prepare(self, *only: Topic) -> None:  # noqa: B027
+        """Create the missing topics, and raise StorageError if one's settings would lose labels."""
+
+    def check(self) -> None:  # noqa: B027
+        """Look again at topics that were prepared. Raises if one is gone or would lose labels."""
+
+    def max_bytes(self, topic: Topic) -> int:
+        """The most that a record's key, value and headers may hold together."""
+        return MAX_MESSAGE_BYTES
+
+    @abstractmethod
+    def send(self, topic: Topic, messages: Sequence[Outgoing], lane: int = 0) -> int:
+        """Return once all are confirmed, with the offset after the last.
+
+        Messages of one `lane` go to one partition, and so stay in order.
+        """
+
+    @abstractmethod
+    def ends(self, *topics: Topic) -> dict[Topic, int]:
+        """Each topic's next offset, summed over its partitions."""
+
+    @abstractmethod
+    def follow(self, offsets: Mapping[Topic, int]) -> Reader: ...
+
+    @abstractmethod
+    def join(self) -> Member: ...
+
+    @abstractmethod
+    def latest_examples(self, count: int) -> list[Record]:
+        """About the last `count` records of the examples topic. Commits nothing."""
+
+    @abstractmethod
+    def compact(self, read: Mapping[Topic, int], is_erased: Callable[[Record], bool]) -> bool:
+        """Do what Kafka's cleaner does in its own time: drop replaced queries before the `read`
+        offsets. Also drop erased records, where the log allows. False means "ask again"."""
+
+    @abstractmethod
+    def close(self) -> None: ...
