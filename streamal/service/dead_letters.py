@@ -45,7 +45,8 @@ class DeadLetters:
             errors = replica.join.journal.refusals(mark, FOLLOWED_AT_ONCE)
         if not errors:
             return max(read, mark)
-        refused, last = [], max(errors)
+        refused: list[tuple[Record, InputError]] = []
+        last = max(errors)
         deadline = time.monotonic() + replica.settings.broker_timeout
         with closing(replica.log.follow({Topic.LABELS: min(errors)})) as reader:
             while not refused and reader.position(Topic.LABELS) <= last:

@@ -69,13 +69,12 @@ class Intake:
                 parcel.refuse(index, error)
         return parcel
 
-    def labels(self, labels: Sequence[Label], classes: Classes, max_bytes: int) -> Parcel:
-        """Adds any new classes to `classes`."""
+    def labels(self, labels: Sequence[object], classes: Classes, max_bytes: int) -> Parcel:
+        """Takes `Label` messages or their fields, and adds any new classes to `classes`."""
         parcel = Parcel()
-        for index, label in enumerate(labels):
-            if label.example and (example := self._redact(label.example)) is not label.example:
-                label = label.model_copy(update={"example": example})
+        for index, message in enumerate(labels):
             try:
+                label = wire.redacted(wire.checked_label(message), self._redact)
                 record = _fitting(wire.label_record(label), max_bytes)
                 if label.example:
                     wire.parse_label(record[1] or b"")  # what is confirmed must be readable

@@ -36,7 +36,8 @@ class RecentSample:
         replica = self._replica
         with replica.lock:
             self._rows.extend(replica.ledger.recent())
-        if not self._rows:
+            has_labels = replica.ledger.counts().labels > 0
+        if has_labels and not self._rows:
             with suppress(UnavailableError, RegistryUnavailable):  # only a head start is lost
                 records = replica.log.latest_examples(RECENT)
                 decoded = Decoder(replica.settings).decode(records)

@@ -22,9 +22,7 @@ from streamal.storage import state, wire
 from streamal.storage.backends import open_log
 from streamal.storage.join import seen_at
 from streamal.storage.ledger import Ledger
-from streamal.storage.log import JOINED, Identity, Log, Topic, UnavailableError
-
-LABELS_AT_ONCE = 5000
+from streamal.storage.log import JOINED, SENT_AT_ONCE, Identity, Log, Topic, UnavailableError
 
 logger = logging.getLogger(__name__)
 
@@ -184,8 +182,8 @@ class Service:
         return len(known)
 
     def _confirm_labels(self, labels: Sequence[Label]) -> None:
-        for start in range(0, len(labels), LABELS_AT_ONCE):
-            part = labels[start : start + LABELS_AT_ONCE]
+        for start in range(0, len(labels), SENT_AT_ONCE):
+            part = labels[start : start + SENT_AT_ONCE]
             self._replica.confirm(Topic.LABELS, [wire.label_record(label) for label in part])
 
     def _catch_up(self) -> None:

@@ -62,13 +62,12 @@ class Join:
 
     def _query(self, record: Record) -> Iterator[Change]:
         try:
-            query = wire.read_query(record)
+            query = wire.redacted(wire.read_query(record), self._redact)
         except InputError as error:
             logger.warning("skipped offset %d of %s: %s", record.offset, record.topic, error)
             if (item := self.ledger.get(wire.key_text(record))) and item.query:
                 self.retention.note_out_of_step(item.id)
             return
-        query = query.model_copy(update={"example": self._redact(query.example)})
         id = self.ledger.id_for(query.id, query.example)
         if self.journal.is_forgotten(id, seen_at(query)):
             self.retention.note_out_of_step(query.id)
@@ -121,7 +120,7 @@ class Join:
 
     def _label(self, record: Record) -> Iterator[Change]:
         try:
-            label = wire.read_label(record)
+            label = wire.redacted(wire.read_label(record), self._redact)
         except InputError as broken:
             self.journal.add_broken(record.offset, broken)
             return
@@ -130,8 +129,6 @@ class Join:
         if label.forget:
             yield from self._forget(label.id, max(at, written_at), record.offset)
             return
-        if label.example is not None:
-            label = label.model_copy(update={"example": self._redact(label.example)})
         before, after = self.ledger.record_label(label, at)
         assert after is not None
         error = self._judge(label.label)

@@ -153,14 +153,17 @@ class Ledger(Book):
         latest = "SELECT seq FROM items WHERE audit IS NOT NULL ORDER BY asked_at DESC LIMIT ?"
         return self._items(f"seq IN ({latest}) ORDER BY asked_at, seq", limit)
 
-    def labelled(self) -> Iterator[Label]:
-        """The labels that stand, as messages that would teach them to an empty service."""
-        return map(_as_label, self._items(f"{_LABELLED} ORDER BY seen_at, seq"))
+    def labelled(self) -> Iterator[Item]:
+        return self._items(f"{_LABELLED} ORDER BY seen_at, seq")
 
     def unmatched(self, limit: int) -> list[Label]:
         """The latest labels for ids that were never asked about."""
         latest = f"SELECT seq FROM items WHERE {_UNMATCHED} ORDER BY seq DESC LIMIT ?"
-        return list(map(_as_label, self._items(f"seq IN ({latest}) ORDER BY seq DESC", limit)))
+        return [
+            Label(id=item.id, label=answer.label, labeler=answer.labeler, labeled_at=answer.at)
+            for item in self._items(f"seq IN ({latest}) ORDER BY seq DESC", limit)
+            if (answer := item.answer)
+        ]
 
     def has_query(self, id: str) -> bool:
         return bool(self.column("SELECT 1 FROM items WHERE id = ? AND asked_at IS NOT NULL", id))
@@ -195,12 +198,3 @@ def _item(rows: Sequence[sqlite3.Row]) -> Item:
         query = Query.model_construct(id=id, example=example, audit=audit, **fields)
     answers = tuple(Answer(load(row[5]), row[6], row[7]) for row in rows if row[7] is not None)
     return Item(id, example, seen_at, query, answers)
-
-
-def _as_label(item: Item) -> Label:
-    assert item.answer is not None
-    label, labeler, at = item.answer
-    seen_at = None if item.example is None else item.seen_at
-    return Label(
-        id=item.id, label=label, labeler=labeler, seen_at=seen_at, labeled_at=at
-    ).model_copy(update={"example": item.example})

@@ -12,6 +12,8 @@ MAX_MESSAGE_BYTES = 8 * 2**20
 """The largest record on a topic that streamal has created."""
 FOLLOWED_AT_ONCE = 1000
 """The most records of one topic in a poll of queries and labels."""
+SENT_AT_ONCE = 5000
+"""Longer runs of messages are cut up, so that each part is confirmed in time."""
 
 Headers = list[tuple[str, bytes]]
 

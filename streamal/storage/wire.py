@@ -1,6 +1,8 @@
 """Messages as records: their keys, values and headers."""
 
 import math
+from collections.abc import Callable
+from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -17,6 +19,7 @@ REPAIR = "streamal-repair"
 FORGOTTEN = "streamal-forgotten"
 """On a tombstone, the Unix time up to which the id's examples are to be erased."""
 LONGEST_ERROR = 1000
+WithExample = TypeVar("WithExample", Query, Label)
 
 parse_label = Decoder(InputSettings(max_record_bytes=MAX_MESSAGE_BYTES)).parse
 """Follows no setting, as a label that one replica has taken must be taken by every replay."""
@@ -85,6 +88,12 @@ def checked_label(fields: object) -> Label:
         return Label.model_validate(fields)
     except ValidationError as error:
         raise _input_error(error) from None
+
+
+def redacted(message: WithExample, redact: Callable[[Example], Example]) -> WithExample:
+    if message.example is None or (example := redact(message.example)) is message.example:
+        return message
+    return message.model_copy(update={"example": example})
 
 
 def dead_letter(record: Record, error: InputError, max_bytes: int) -> Outgoing:

@@ -102,8 +102,8 @@ class KafkaMember(Member):
 
     @property
     def is_joined(self) -> bool:
-        is_stable = self._consumer.group_metadata().state == MemberState.STABLE
-        return is_stable and self.assignments > 0
+        group = self._consumer.group_metadata()  # type: ignore[no-untyped-call]
+        return group.state == MemberState.STABLE and self.assignments > 0
 
     @property
     def lag(self) -> int | None:
@@ -195,7 +195,7 @@ class KafkaMember(Member):
         is_original = self._topic_id == first.id and place.partition < first.partitions
         skips = commit is None and is_original and self._settings.start_from == "latest"
         offsets = consumer.end_offsets if skips else consumer.beginning_offsets
-        return int(offsets([place], timeout_ms)[place])
+        return offsets([place], timeout_ms)[place] or 0
 
     def _pass_markers(self) -> None:
         """Transaction markers and expired records move a position, though nothing is given."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from operator import attrgetter
 
-from kafka import KafkaProducer, OffsetSpec, TopicPartition, errors
+from kafka import IsolationLevel, KafkaProducer, OffsetSpec, TopicPartition, errors
 
 from streamal.config.log import LogSettings
 from streamal.storage.kafka import topics
@@ -80,7 +80,7 @@ class KafkaLog(Log):
                 producer.flush(self._clients.timeout)
                 for future in futures:  # a flush also returns after sends have failed
                     if not future.succeeded():
-                        future.get(0)
+                        raise future.exception or errors.KafkaTimeoutError("not confirmed")
             except errors.KafkaError:
                 self._retire(producer)
                 raise
@@ -117,7 +117,8 @@ class KafkaLog(Log):
         return KafkaMember(self._clients, self._settings, lambda: self._layouts[Topic.EXAMPLES])
 
     def latest_examples(self, count: int) -> list[Record]:
-        name, records = self.names[Topic.EXAMPLES], []
+        name = self.names[Topic.EXAMPLES]
+        records: list[Record] = []
         with self._clients.doing(f"read {name}"):
             layout = topics.describe(self._admin, {Topic.EXAMPLES: name}).get(Topic.EXAMPLES)
             if layout is None:
@@ -167,7 +168,9 @@ class KafkaLog(Log):
     def _offsets(
         self, places: list[TopicPartition], which: OffsetSpec
     ) -> dict[TopicPartition, int]:
-        found = self._admin.list_partition_offsets(dict.fromkeys(places, which), "read_committed")
+        found = self._admin.list_partition_offsets(
+            dict.fromkeys(places, which), IsolationLevel.READ_COMMITTED
+        )
         return {place: found[place].offset for place in places}
 
     def _current_producer(self) -> KafkaProducer:

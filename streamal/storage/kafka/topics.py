@@ -39,7 +39,7 @@ def describe(admin: KafkaAdminClient, names: Mapping[Topic, str]) -> dict[Topic,
     found = {each["name"]: each for each in admin.describe_topics(list(names.values()))}
     layouts = {}
     for topic, name in names.items():
-        error = errors.for_code(found[name]["error_code"])
+        error = _error(found[name])
         if error is errors.NoError:
             layouts[topic] = Layout(
                 str(found[name].get("topic_id")), len(found[name]["partitions"])
@@ -64,7 +64,7 @@ def create(admin: KafkaAdminClient, names: Mapping[Topic, str], settings: LogSet
         for topic, name in names.items()
     }
     for result in admin.create_topics(requests, raise_errors=False)["topics"]:
-        error = errors.for_code(result["error_code"])
+        error = _error(result)
         if error not in (errors.NoError, errors.TopicAlreadyExistsError):
             raise StorageError(
                 f"cannot create the topic {result['name']} "
@@ -77,7 +77,7 @@ def create(admin: KafkaAdminClient, names: Mapping[Topic, str], settings: LogSet
 def read_settings(
     admin: KafkaAdminClient, names: Mapping[Topic, str]
 ) -> dict[Topic, dict[str, str]]:
-    keys = [_LIMIT, *_KEEP_LABELS]
+    keys = dict.fromkeys((_LIMIT, *_KEEP_LABELS), "")
     resources = [ConfigResource(ConfigResourceType.TOPIC, name, keys) for name in names.values()]
     found = admin.describe_configs(resources, config_filter="all")["topic"]
     if unknown := [name for name in names.values() if not found.get(name)]:
@@ -108,6 +108,10 @@ def check(topic: Topic, name: str, layout: Layout, found: Mapping[str, str]) -> 
 
 def max_bytes(found: Mapping[str, str]) -> int:
     return min(int(found[_LIMIT]) - FRAMING_BYTES, MAX_MESSAGE_BYTES)
+
+
+def _error(result: Mapping[str, Any]) -> Any:
+    return errors.for_code(result["error_code"])  # type: ignore[no-untyped-call]
 
 
 def _spelled(settings: Mapping[str, str]) -> str:

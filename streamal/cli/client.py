@@ -1,0 +1,91 @@
+"""How commands talk to a running service."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, Self
+
+import httpx
+import orjson
+
+from streamal.config.settings import Settings
+from streamal.errors import StreamalError
+from streamal.messages import Example, to_iso
+from streamal.service.intake import Receipt
+
+PATIENCE = 60.0
+"""How long a service that says it is starting, or that its log is down, is tried again."""
+_OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+class Client:
+    """With no `url`, the service that these settings would run on this machine."""
+
+    def __init__(self, settings: Settings, url: str | None = None) -> None:
+        token = settings.token
+        self._is_local = url is None
+        if url is None:
+            host = _OWN_ADDRESS.get(settings.host, settings.host)
+            url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
+            admins = (each.secret for each in settings.tokens if each.role == "admin")
+            token = token or next(admins, None)
+        self.url = url if "://" in url else f"http://{url}"
+        headers = {"Content-Type": "application/json"}
+        if token is not None:
+            headers["Authorization"] = f"Bearer {token.get_secret_value().strip()}"
+        try:
+            self._http = httpx.Client(
+                base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=not self._is_local
+            )
+        except (httpx.InvalidURL, UnicodeError):
+            raise StreamalError(f"{url!r} is not an address, or the token is not ASCII") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def send_examples(self, body: bytes) -> Receipt:
+        return Receipt.model_validate(self._call("POST", "/v1/examples", body))
+
+    def send_labels(self, body: bytes) -> Receipt:
+        return Receipt.model_validate(self._call("POST", "/v1/labels", body))
+
+    def ask(self, examples: Sequence[Example]) -> Receipt:
+        return Receipt.model_validate(self._call("POST", "/v1/queries", orjson.dumps(examples)))
+
+    def retract(self, labeler: str, since: float | None) -> int:
+        order = {"labeler": labeler, "since": None if since is None else to_iso(since)}
+        return int(self._call("POST", "/v1/retract", orjson.dumps(order))["retracted"])
+
+    def forget(self, ids: Sequence[str]) -> int | None:
+        return int(self._call("POST", "/v1/forget", orjson.dumps({"ids": ids}))["forgotten"])
+
+    def get(self, path: str) -> Any:
+        return self._call("GET", path)
+
+    def _call(self, method: str, path: str, body: bytes | None = None) -> Any:
+        deadline = time.monotonic() + PATIENCE
+        response = self._request(method, path, body)
+        while response.status_code == 503 and time.monotonic() < deadline:
+            time.sleep(1)
+            response = self._request(method, path, body)
+        try:
+            answer = response.json()
+            if response.is_success or "refused" in answer:
+                return answer
+            problem = answer["detail"]
+        except (ValueError, KeyError, TypeError):
+            problem = "it does not look like streamal"
+        if response.status_code == 401:
+            problem = f"{problem}; put a token's secret in STREAMAL_TOKEN"
+        raise StreamalError(f"{self.url} answered {response.status_code}: {problem}")
+
+    def _request(self, method: str, path: str, body: bytes | None) -> httpx.Response:
+        try:
+            return self._http.request(method, path, content=body)
+        except httpx.LocalProtocolError:  # its text would show the header
+            raise StreamalError("the token holds characters that cannot be sent") from None
+        except httpx.HTTPError as error:
+            advice = "; start one with `streamal run`, or give --url" if self._is_local else ""
+            raise StreamalError(f"no service answers at {self.url} ({error}){advice}") from None

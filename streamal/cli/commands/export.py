@@ -1,0 +1,46 @@
+import io
+import sys
+from contextlib import ExitStack, closing
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from streamal.cli import options
+
+
+class Format(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
+def command(
+    state_dir: options.StateDir = None,
+    format: Annotated[Format, typer.Option(help="JSON Lines or CSV.")] = Format.JSONL,
+    brokers: options.Brokers = None,
+    config: options.Config = None,
+) -> None:
+    """Write the labels, with their examples, to standard output.
+
+    Reads the state directory, whether or not the service is running; with --brokers, the topics.
+    """
+    from streamal.config.settings import load_settings
+    from streamal.service.direct import Direct
+    from streamal.storage import export
+    from streamal.storage.journal import Journal
+    from streamal.storage.ledger import Ledger
+
+    settings = load_settings(config, state_dir=state_dir, brokers=brokers)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    with ExitStack() as stack:
+        if brokers:
+            ledger = stack.enter_context(stack.enter_context(Direct(settings)).replay()).ledger
+        else:
+            ledger = stack.enter_context(closing(Ledger(settings.state_dir, read_only=True)))
+        write = export.write_csv if format is Format.CSV else export.write_json_lines
+        write(export.rows(ledger), sys.stdout)
+        unmatched, held = ledger.counts().unmatched_labels, Journal(ledger).held()
+    if unmatched or held:
+        note = f"Left out: {unmatched:,} with no example, {held:,} of a class that is not allowed."
+        typer.echo(note, err=True)

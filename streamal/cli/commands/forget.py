@@ -1,0 +1,25 @@
+from typing import Annotated
+
+import typer
+
+from streamal.cli import options
+
+
+def command(
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="The examples' ids.")],
+    url: options.Url = None,
+    brokers: options.Brokers = None,
+    config: options.Config = None,
+) -> None:
+    """Erase examples, with their labels, from every replica and the queries topic."""
+    from streamal.cli.transfer import counted, destination
+    from streamal.config.settings import load_settings
+
+    with destination(load_settings(config, brokers=brokers), url, brokers) as target:
+        erased = target.forget(ids)
+    if erased is None:
+        typer.echo(
+            f"Every replica will erase {counted(len(set(ids)), 'id')} as it reads the order."
+        )
+    else:
+        typer.echo(f"Erased {counted(erased, 'item')}.")

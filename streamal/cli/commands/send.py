@@ -1,0 +1,24 @@
+from streamal.cli import options
+
+
+def command(
+    file: options.File,
+    url: options.Url = None,
+    brokers: options.Brokers = None,
+    label_column: options.LabelColumn = None,
+    config: options.Config = None,
+) -> None:
+    """Send a file's rows as examples. A label column is left out."""
+    from streamal.cli.transfer import destination, transfer
+    from streamal.config.settings import load_settings
+    from streamal.inputs.files import read_rows
+    from streamal.learning.features.roles import Roles
+
+    settings = load_settings(config, brokers=brokers, label_field=label_column)
+    redact = Roles(settings).redact
+    with destination(settings, url, brokers) as target:
+        transfer(
+            lambda progress: map(redact, read_rows(file, settings, on_progress=progress)),
+            target.send_examples,
+            "example",
+        )

@@ -1,0 +1,74 @@
+"""Sends a file's rows to a service or to Kafka, and reports what became of them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import typer
+from rich.console import Console
+from rich.progress import Progress
+
+from streamal.cli.client import Client
+from streamal.config.settings import Settings
+from streamal.errors import InputError, SettingsError, StreamalError
+from streamal.inputs import files
+from streamal.inputs.documents import serialise
+from streamal.service.direct import Direct
+from streamal.service.intake import Receipt, Refusal
+
+ROWS_AT_ONCE = 1000
+BYTES_AT_ONCE = 2 * 2**20
+REFUSALS_SHOWN = 10
+
+
+def destination(settings: Settings, url: str | None, brokers: str | None) -> Client | Direct:
+    """`url` and `brokers` are the flags. Brokers may also come from the other settings."""
+    if url and brokers:
+        raise SettingsError("give --url or --brokers, not both")
+    return Direct(settings) if settings.brokers and not url else Client(settings, url)
+
+
+def transfer(
+    read: Callable[[files.Progress], Iterable[Any]], send: Callable[[bytes], Receipt], noun: str
+) -> None:
+    """Refused rows do not hold up the others, but make the command fail at the end."""
+    accepted, refused = 0, 0
+    shown: list[Refusal] = []
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task(f"Sending {noun}s", total=None)
+        rows = read(lambda done, total: progress.update(bar, completed=done, total=total))
+        try:
+            for first, part in _parts(rows):
+                receipt = send(b"[%b]" % b",".join(part))
+                accepted, refused = accepted + receipt.accepted, refused + len(receipt.refused)
+                for refusal in receipt.refused[: REFUSALS_SHOWN - len(shown)]:
+                    shown.append(refusal.model_copy(update={"index": first + refusal.index}))
+        except StreamalError as error:
+            if not accepted:
+                raise
+            raise StreamalError(
+                f"{error} (after {counted(accepted, noun)} had been sent)"
+            ) from None
+    typer.echo(f"Sent {counted(accepted, noun)}.")
+    for refusal in shown:
+        typer.echo(f"{noun} {refusal.index + 1}: {refusal.message}", err=True)
+    if refused:
+        raise InputError(f"refused {counted(refused, noun)}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _parts(rows: Iterable[Any]) -> Iterator[tuple[int, list[bytes]]]:
+    """The rows as JSON, a request at a time, each with the place of its first row."""
+    first, size = 0, 0
+    part: list[bytes] = []
+    for row in map(serialise, rows):
+        part.append(row)
+        size += len(row)
+        if len(part) >= ROWS_AT_ONCE or size >= BYTES_AT_ONCE:
+            yield first, part
+            first, size, part = first + len(part), 0, []
+    if part:
+        yield first, part
