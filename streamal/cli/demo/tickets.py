@@ -7,7 +7,7 @@ from itertools import count
 from streamal.messages import Example
 
 GUIDELINES = """\
-Send each ticket to the team that can act on it.
+Which team should get this ticket?
 
 billing: charges, invoices and vouchers
 delivery: late, lost or misdirected parcels

@@ -12,8 +12,9 @@ function onSubmit(id, change) {
 }
 
 export function showSignIn(refusal) {
-  const why = refusal.status === 401 ? "That token is not valid." : `Not allowed: ${refusal.message}.`;
-  byId("sign-in-problem").textContent = account.token ? why : "";
+  const why =
+    refusal.status === 401 ? "That token is not valid." : `Not allowed: ${refusal.message}.`;
+  byId("sign-in-problem").textContent = account.token || refusal.status === 403 ? why : "";
   onSubmit("sign-in", () => (account.token = byId("token").value.trim()));
   byId("token").focus();
 }

@@ -9,9 +9,13 @@ const MAX_MATCHES = 9;
 const choice = (name, key, onclick) =>
   html(
     "button",
-    { type: "button", class: "choice", "aria-keyshortcuts": key, onclick },
+    { type: "button", class: "choice", "aria-label": name, "aria-keyshortcuts": key, onclick },
     key && keycap(key),
-    html("span", { dir: "auto" }, name),
+    html(
+      "span",
+      { dir: "auto" },
+      name.split(/(?<=_)/).flatMap((part) => [part, html("wbr")]),
+    ),
   );
 
 function entryForm(caption, attributes, action, onsubmit) {
@@ -77,7 +81,11 @@ function buttons(classes, canAdd, onAnswer) {
   };
 }
 
-const plain = (text) => text.toLowerCase().replace(/[\s_]+/g, " ").trim();
+const plain = (text) =>
+  text
+    .toLowerCase()
+    .replace(/[\s_]+/g, " ")
+    .trim();
 
 /** The classes that hold every typed word: an exact name, then those that start so, then the rest. */
 function matching(classes, typed) {

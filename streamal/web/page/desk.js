@@ -34,11 +34,6 @@ export class Desk {
     return !this.editing && this.#undoings.length > 0;
   }
 
-  /** A page left open must not hold its items for ever, so only a person at it renews them. */
-  get #isAttended() {
-    return !document.hidden && Date.now() - this.#activeAt < this.overview.lease * 1000;
-  }
-
   attend() {
     this.#activeAt = Date.now();
   }
@@ -97,16 +92,16 @@ export class Desk {
   }
 
   /** Send the answers, then renew the items in hand and top them up. */
-  async exchange() {
+  async exchange(isInView) {
     await this.outbox.send();
-    const isWaiting = !this.hand.length && !document.hidden;
-    if (!this.#isAttended && !isWaiting) {
+    // A page left open must not hold its items for ever, so only a person at it renews them.
+    const isIdle = Date.now() - this.#activeAt > this.overview.lease * 1000;
+    if (!isInView || (isIdle && this.hand.length)) {
       this.overview = await call("");
       return;
     }
-    const asked = new Set(this.#held);
     const want = Math.max(HAND - this.hand.length, 0);
-    const body = { seat: this.#seat, holding: [...asked], skipped: this.skipped, want };
+    const body = { seat: this.#seat, holding: this.#held, skipped: this.skipped, want };
     const { items, lost, overview } = await call("/items", { body });
     this.overview = overview;
     // The item on screen stays even if it is lost: it must not change under a falling finger.

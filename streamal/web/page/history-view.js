@@ -35,7 +35,8 @@ export function drawHistory(desk, isOnline) {
     return row;
   });
   // Rows that stay are left alone, so that one of them can keep the focus.
-  const isSame = drawn.length === list.children.length && drawn.every((row, at) => row === list.children[at]);
+  const isSame =
+    drawn.length === list.children.length && drawn.every((row, at) => row === list.children[at]);
   if (!isSame) list.replaceChildren(...drawn);
   byId("no-history").hidden = drawn.length > 0;
   byId("older").hidden = !desk.hasOlder;

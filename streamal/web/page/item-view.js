@@ -13,11 +13,21 @@ function drawGuess(guess) {
   return ["Model’s guess", html("b", { dir: "auto" }, value), doubt || ""];
 }
 
+/** A line that starts with a class's name and a colon has that name in bold. */
+function drawGuidelines({ guidelines, classes }) {
+  const lines = guidelines.split(/^/m).flatMap((line) => {
+    const name = classes.find((each) => line.startsWith(`${each}:`));
+    return name ? [html("b", {}, name), line.slice(name.length)] : [line];
+  });
+  byId("guidelines").replaceChildren(...lines);
+}
+
 function emptyWords({ overview, skipped }, isOnline) {
   if (!isOnline) return ["No more items in hand", "More will come when the service is back."];
-  if (!overview.open) return ["Nothing to label", "New items appear here as the model asks for them."];
+  if (!overview.open)
+    return ["Nothing to label", "New items appear here as the model asks for them."];
   const why = skipped.length ? "you have skipped, or others are labeling" : "others are labeling";
-  return ["Nothing for you right now", `All that is waiting are items that ${why}.`];
+  return ["Nothing for you right now", `The items that wait are ones that ${why}.`];
 }
 
 export class ItemView {
@@ -45,10 +55,14 @@ export class ItemView {
     for (const id of ["item-head", "item", "chooser"]) byId(id).hidden = !item;
     byId("empty").hidden = Boolean(item);
     if (!item) {
-      [byId("empty-title").textContent, byId("empty-text").textContent] = emptyWords(desk, isOnline);
+      [byId("empty-title").textContent, byId("empty-text").textContent] = emptyWords(
+        desk,
+        isOnline,
+      );
       byId("unskip").hidden = !desk.skipped.length || !desk.overview.open;
       byId("unskip").textContent = `Bring back ${counted(desk.skipped.length, "skipped item")}`;
     }
+    if (byId("guidelines").textContent !== desk.overview.guidelines) drawGuidelines(desk.overview);
     const isNew = (editing ?? item) !== this.#shown;
     this.#shown = editing ?? item;
     if (item && isNew) this.#show(item);

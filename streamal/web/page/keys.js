@@ -18,6 +18,8 @@ function actionFor(event, desk, view) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[key];
     return step && (() => stepThroughHistory(step));
   }
+  const pages = { PageDown: 0.8, PageUp: -0.8 }[key];
+  if (pages) return () => byId("item").scrollBy(0, pages * byId("item").clientHeight);
   // A key held down must not run through items that nobody has read.
   if (event.repeat || isTyping) return null;
   if (key === "ArrowLeft") return () => desk.undo();

@@ -33,28 +33,37 @@ async function openDesk() {
   showAccount(desk);
   listenForKeys(desk, itemView);
   byId("older").onclick = () => desk.loadHistory().then(draw, refresh);
-  for (const type of ["keydown", "pointerdown", "pointermove", "wheel", "visibilitychange"]) {
+  for (const type of ["keydown", "pointerdown", "pointermove", "wheel"]) {
     document.addEventListener(type, () => desk.attend(), { capture: true, passive: true });
   }
   addEventListener("pagehide", () => desk.leave());
-  addEventListener("beforeunload", (event) => failure && desk.outbox.unsent.length && event.preventDefault());
+  addEventListener(
+    "beforeunload",
+    (event) => failure && desk.outbox.unsent.length && event.preventDefault(),
+  );
 }
 
 function noticeWords() {
   const answers = desk?.outbox.answers ?? [];
   const refused = answers.filter((answer) => answer.refusal).length;
   const unsent = answers.length - refused;
-  const kept = unsent ? ` ${counted(unsent, "answer")} not confirmed yet, and kept in this browser.` : "";
+  const kept = unsent
+    ? ` ${counted(unsent, "answer")} not confirmed yet, and kept in this browser.`
+    : "";
   if (failure?.signedOut) return kept.trim();
-  if (failure instanceof Refusal) return `The service says: ${failure.message}.${kept} Trying again…`;
+  if (failure instanceof Refusal)
+    return `The service says: ${failure.message}.${kept} Trying again…`;
   if (failure) return `Offline.${kept} Trying again…`;
-  return refused ? `${counted(refused, "answer")} refused. Change or remove them under “Your answers”.` : "";
+  return refused
+    ? `${counted(refused, "answer")} refused. Change or remove them under “Your answers”.`
+    : "";
 }
 
 function draw() {
   const isReady = Boolean(desk) && !failure?.signedOut;
   const notice = noticeWords();
   if (byId("notice").textContent !== notice) byId("notice").textContent = notice;
+  byId("connecting").hidden = Boolean(desk || failure?.signedOut);
   byId("sign-in").hidden = !failure?.signedOut;
   byId("counts").hidden = byId("account").hidden = !isReady;
   for (const name of ["label", "progress"]) {
@@ -69,15 +78,13 @@ function draw() {
     if (progress) drawProgress(progress, desk.overview);
     return;
   }
-  if (byId("guidelines").textContent !== desk.overview.guidelines) {
-    byId("guidelines").textContent = desk.overview.guidelines;
-  }
   itemView.draw(!failure);
   drawHistory(desk, !failure);
 }
 
 addEventListener("hashchange", refresh);
 addEventListener("online", refresh);
+document.addEventListener("visibilitychange", refresh);
 addEventListener("resize", draw);
 
 // One exchange at a time, so that answers reach the service in the order that they were given.
@@ -85,7 +92,7 @@ while (!failure?.signedOut) {
   isWanted = false;
   try {
     if (!desk) await openDesk();
-    await desk.exchange();
+    await desk.exchange(viewName() === "label" && !document.hidden);
     if (viewName() === "progress" && !document.hidden) progress = await call("/progress");
     failure = null;
   } catch (error) {

@@ -24,14 +24,24 @@ function headline(figure, words) {
 }
 
 function table(headings, rows) {
-  const head = html("tr", {}, headings.map((text) => html("th", { scope: "col" }, text)));
+  const head = html(
+    "tr",
+    {},
+    headings.map((text) => html("th", { scope: "col" }, text)),
+  );
   const body = rows.map(([name, ...cells]) =>
-    html("tr", {}, html("th", { scope: "row" }, name), cells.map((cell) => html("td", {}, cell))),
+    html(
+      "tr",
+      {},
+      html("th", { scope: "row" }, name),
+      cells.map((cell) => html("td", {}, cell)),
+    ),
   );
   return html("table", {}, html("thead", {}, head), html("tbody", {}, body));
 }
 
-const chartWidth = () => byId("quality").clientWidth - 2 * parseFloat(getComputedStyle(byId("quality")).paddingLeft);
+const chartWidth = () =>
+  byId("quality").clientWidth - 2 * parseFloat(getComputedStyle(byId("quality")).paddingLeft);
 
 function drawQuality({ quality }, isRegression) {
   const title = isRegression ? "Audited error" : "Audited accuracy";
@@ -44,7 +54,10 @@ function drawQuality({ quality }, isRegression) {
     "quality",
     title,
     now
-      ? headline(format(now.value), `${format(now.low)} to ${format(now.high)}, from ${counted(now.count, "audit")}`)
+      ? headline(
+          format(now.value),
+          `${format(now.low)} to ${format(now.high)}, from ${counted(now.count, "audit")}`,
+        )
       : headline(NONE, "no audits answered yet"),
     points.length > 1
       ? timeChart({ ...chart, most, format })
@@ -55,9 +68,12 @@ function drawQuality({ quality }, isRegression) {
 
 function drawSpend({ spend, timeline, examples }) {
   const title = "Spend against budget";
-  const basis = spend.unit ? `budget ${spend.budget}` : `${spend.budget} of ${counted(examples, "example")}`;
+  const basis = spend.unit
+    ? `budget ${spend.budget}`
+    : `${spend.budget} of ${counted(examples, "example")}`;
   const chart = { title, width: chartWidth(), points: timeline, lines: ["asked", "answered"] };
-  const key = (name) => html("span", { class: `key ${name}` }, `${whole(timeline.at(-1)?.[name] ?? 0)} ${name}`);
+  const key = (name) =>
+    html("span", { class: `key ${name}` }, `${whole(timeline.at(-1)?.[name] ?? 0)} ${name}`);
   fill(
     "spend",
     title,
