@@ -17,6 +17,12 @@ from streamal.learning.strategies.variance import lacks_classes, posterior_of, v
 Rule = Callable[[Floats, Floats], Floats]
 """Scores by how far the mean is above the value to beat, and by the deviation."""
 
+WORTHWHILE = 0.05
+"""To probability of improvement, a gain counts from this share of the reference values' deviation.
+
+Otherwise the surest gain, a tiny one next to the best point, would win for ever.
+"""
+
 
 def expected_improvement(gain: Floats, deviation: Floats) -> Floats:
     z = gain / deviation
@@ -44,11 +50,14 @@ def acquisitions(kappa: float, best: float | None = None) -> list[Strategy]:
 def _strategy(rule: Rule, summary: str, best: float | None) -> Strategy:
     def score(evidence: Evidence) -> Floats:
         posterior = posterior_of(evidence)
-        if lacks_classes(evidence) or (best is None and not len(posterior.reference_mean)):
+        if lacks_classes(evidence) or not len(posterior.reference_mean):
             return v_optimality(evidence)
         values, references = _values(evidence)
         deviation = np.sqrt(posterior.scale * posterior.variance.astype(float)) + 1e-100
-        return rule(values - (references.max() if best is None else best), deviation)
+        bar = references.max() if best is None else best
+        if rule is probability_of_improvement:
+            bar += WORTHWHILE * references.std()
+        return rule(values - bar, deviation)
 
     needs = frozenset({Need.POSTERIOR})
     return Strategy(

@@ -21,7 +21,7 @@ def risks(evidence: Evidence) -> Floats:
     shares = evidence.beliefs.probabilities
     assert shares is not None
     if shares.shape[1] < 2:
-        return np.full((evidence.size, 2), 0.5) + 0 * shares.sum(axis=1, keepdims=True)  # NaN stays
+        return np.where(np.isnan(shares).any(axis=1, keepdims=True), np.nan, [0.5, 0.5])
     return by_cost(shares, evidence.costs)
 
 

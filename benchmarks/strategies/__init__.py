@@ -1,0 +1,1 @@
+"""Benchmarks of the query strategies and of the pool and synthesis scenarios."""

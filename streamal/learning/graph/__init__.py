@@ -1,0 +1,1 @@
+"""Gaussian fields on a neighbour graph: harmonic functions, Gaussian regression and probit."""

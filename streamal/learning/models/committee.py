@@ -1,0 +1,73 @@
+"""A committee of River models, whose disagreement says what to ask."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamal.learning.arrays import Floats
+from streamal.learning.evidence import Beliefs, Evidence, Need
+from streamal.learning.features.batch import Features
+from streamal.learning.models.base import Model
+
+
+class Committee:
+    """Predicts the mean of its members. One that fails on a row sides with the others there."""
+
+    def __init__(self, members: Sequence[Model], bagged: Sequence[bool], seed: int) -> None:
+        """A `bagged` member learns each label a Poisson(1) number of times (Oza and Russell)."""
+        self._members, self._bagged = members, bagged
+        self._rng = np.random.default_rng(seed)
+        self._has_learned = False
+
+    @property
+    def offers(self) -> frozenset[Need]:
+        return self._members[0].offers | {Need.COMMITTEE}
+
+    def observe(self, features: Features) -> None:
+        for member in self._members:
+            member.observe(features)
+
+    def learn(self, features: Features, targets: Floats, ticks: Floats) -> int:
+        # Drawn a label at a time, so that batching does not change who learns what.
+        draws = self._rng.poisson(size=(len(features), len(self._members)))
+        counts = np.where(self._bagged, draws, 1)
+        if len(features) and not self._has_learned:
+            counts[0], self._has_learned = 1, True  # a regressor that knows nothing would vote 0
+        failures = []
+        for member, times in zip(self._members, counts.T, strict=True):
+            rows = np.repeat(np.arange(len(features)), times)
+            if len(rows):
+                failures.append(member.learn(features.take(rows), targets[rows], ticks[rows]))
+        return min(len(features), *failures) if failures else 0
+
+    def predict(self, features: Features, tick: float) -> Beliefs:
+        return _vote([member.predict(features, tick) for member in self._members])[0]
+
+    def examine(
+        self, candidates: Features, pending: Features, tick: float, needs: frozenset[Need]
+    ) -> Evidence:
+        first, *others = self._members
+        evidence = first.examine(candidates, pending, tick, needs - {Need.COMMITTEE})
+        opinions = [evidence.beliefs, *(member.predict(candidates, tick) for member in others)]
+        evidence.beliefs, evidence.votes = _vote(opinions)
+        return evidence
+
+
+def _vote(opinions: Sequence[Beliefs]) -> tuple[Beliefs, Floats]:
+    """The consensus, and the votes as (members, rows, outputs)."""
+    if opinions[0].values is None:
+        shares, votes = _mean_of_sound(np.array([each.probabilities for each in opinions]))
+        return Beliefs(probabilities=shares), votes
+    values, votes = _mean_of_sound(np.array([each.values for each in opinions])[..., None])
+    spread = np.median(np.array([each.spread for each in opinions]), axis=0)
+    deviation = votes.std(axis=0)[:, 0]
+    novelty = deviation / (deviation + spread + 1e-30)
+    return Beliefs(values=values[:, 0], spread=spread, novelty=novelty), votes
+
+
+def _mean_of_sound(votes: Floats) -> tuple[Floats, Floats]:
+    """The mean of the votes that are numbers, and the votes with that mean in place of the rest."""
+    is_sound = np.isfinite(votes).all(axis=2, keepdims=True)
+    with np.errstate(invalid="ignore"):
+        mean = np.where(is_sound, votes, 0).sum(axis=0) / is_sound.sum(axis=0)
+    return mean, np.where(is_sound, votes, mean)
