@@ -4,6 +4,7 @@ import copy
 import math
 import unicodedata
 from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 
@@ -82,14 +83,15 @@ class Classes:
             )
         return name
 
+    def copy(self) -> Self:
+        """A copy that can discover classes without adding them here."""
+        twin = copy.copy(self)
+        twin.names, twin._indexes, twin._by_key = [*self.names], {**self._indexes}, {**self._by_key}
+        return twin
+
     def check(self, labels: Iterable[LabelValue]) -> None:
         """Raise InputError unless all of these could be learned together. Changes nothing."""
-        trial = copy.copy(self)
-        trial.names, trial._indexes, trial._by_key = (
-            [*self.names],
-            {**self._indexes},
-            {**self._by_key},
-        )
+        trial = self.copy()
         for label in labels:
             trial.encode(label)
 

@@ -240,6 +240,10 @@ class ActiveLearner:
         return self._tutor.knowledge
 
     @property
+    def is_relearning(self) -> bool:
+        return self._tutor.is_busy
+
+    @property
     def recent(self) -> list[Example]:
         """The latest examples, fit to be stored and given to `restore`."""
         return [self.encoder.redact(example) for example in self._tutor.recent]
@@ -259,7 +263,7 @@ class ActiveLearner:
             model_version=self._tutor.version,
             threshold=self._selector.threshold,
             budget_earned=self._account.earned,
-            relearning=self._tutor.is_busy,
+            relearning=self.is_relearning,
         )
 
     def set_stream_share(self, share: float) -> None:
