@@ -190,7 +190,7 @@ class KafkaMember(Member):
         if commit is not None:
             stamp = commit.metadata or ""
             if not stamp.startswith(_STAMP) or stamp == _STAMP + self._topic_id:
-                return int(commit.offset)
+                return commit.offset or 0
         first = self._first_layout
         is_original = self._topic_id == first.id and place.partition < first.partitions
         skips = commit is None and is_original and self._settings.start_from == "latest"

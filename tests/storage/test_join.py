@@ -1,0 +1,285 @@
+"""Ledgers agree, however the two topics interleave and whenever queries are compacted."""
+
+import itertools
+import json
+import tempfile
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamal.config.learner import LearnerSettings
+from streamal.messages import Label, Query
+from streamal.storage import wire
+from streamal.storage.embedded import Stored
+from streamal.storage.join import Join
+from streamal.storage.ledger import Ledger
+from streamal.storage.log import JOINED, Topic
+
+TTL = 1000.0
+
+
+class World:
+    """Two topics in memory, with a clock that ticks at each record."""
+
+    def __init__(self, stack, folder):
+        self.topics = {topic: [] for topic in JOINED}
+        self.now = 1_800_000_000.0
+        self._stack, self._folder, self._numbers = stack, folder, itertools.count()
+
+    def replica(self, ledger=None, **settings):
+        if ledger is None:
+            folder = self._folder / str(next(self._numbers))
+            folder.mkdir()
+            ledger = self._stack.enter_context(closing(Ledger(folder)))
+            ledger.sql.execute("PRAGMA synchronous = OFF")
+        return Join(ledger, LearnerSettings(**settings), lambda example: example)
+
+    def write(self, topic, message):
+        records = self.topics[topic]
+        self.now += 1
+        offset = records[-1].offset + 1 if records else 0
+        records.append(Stored(topic.value, 0, offset, int(self.now * 1000), *message))
+
+    def ask(self, id, example):
+        times = {"seen_at": self.now + 0.5, "asked_at": self.now + 1, "expires_at": self.now + TTL}
+        query = Query(
+            id=id, example=example, prediction=None, probabilities={}, score=0, reason="x", **times
+        )
+        self.write(Topic.QUERIES, wire.query_record(query))
+
+    def label(self, id, label, **fields):
+        value = json.dumps({"id": id, "label": label, **fields}).encode()
+        self.write(Topic.LABELS, (id.encode(), value, []))
+
+    def read(self, join, topic, count=None):
+        start = join.ledger.offsets[topic]
+        if records := [each for each in self.topics[topic] if each.offset >= start][:count]:
+            join.apply({topic: records}, {topic: records[-1].offset + 1})
+
+    def settle(self, *joins):
+        """Read everything and publish the repairs, until none are left."""
+        for _ in range(5):
+            for join, topic in itertools.product(joins, JOINED):
+                self.read(join, topic)
+            if not (repairs := [each for join in joins for each in join.retention.repairs()]):
+                return
+            for repair in repairs:
+                self.write(Topic.QUERIES, repair)
+        pytest.fail("the replicas keep repairing the topic")
+
+    def purge(self, join):
+        for tombstone in join.retention.purges(self.now):
+            self.write(Topic.QUERIES, tombstone)
+
+    def compact(self):
+        last = {record.key: record for record in self.topics[Topic.QUERIES]}
+        newest = self.topics[Topic.QUERIES][-1:]
+        self.topics[Topic.QUERIES] = [
+            record
+            for record in self.topics[Topic.QUERIES]
+            if last[record.key] is record and (record.value is not None or record in newest)
+        ]
+
+    def replayed(self, **settings):
+        self.compact()
+        join = self.replica(**settings)
+        self.settle(join)
+        return join
+
+
+@contextmanager
+def new_world():
+    with ExitStack() as stack:
+        yield World(stack, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+
+
+@pytest.fixture
+def world():
+    with new_world() as world:
+        yield world
+
+
+def labels(join):
+    return {item.id: (item.example["x"], item.label) for item in join.ledger.labelled()}
+
+
+def contents(join):
+    return {item.example["x"] for item in map(join.ledger.get, all_ids(join)) if item.example}
+
+
+def all_ids(join):
+    return join.ledger.column("SELECT id FROM items")
+
+
+IDS = st.sampled_from("pq")
+ANSWERS = st.tuples(st.sampled_from(["a", "b", "stranger", None]), st.sampled_from(["ann", "bo"]))
+STEPS = st.one_of(
+    st.tuples(st.just("ask"), IDS, st.integers(0, 1)),
+    st.tuples(st.just("teach"), IDS, st.integers(0, 1), ANSWERS),
+    st.tuples(st.just("answer"), IDS, ANSWERS),
+    st.tuples(st.just("forget"), IDS),
+)
+READS = st.lists(st.sampled_from(JOINED), max_size=30)
+
+
+@settings(max_examples=250, deadline=None, derandomize=True, database=None)
+@given(st.lists(STEPS, max_size=10), READS)
+def test_any_interleaving_gives_the_same_labels_and_forgets_the_same(steps, reads):
+    with new_world() as world:
+        live, versions, forgotten = world.replica(classes="a,b"), dict.fromkeys("pq", 0), set()
+        for kind, id, *rest in steps:
+            names = [f"{id}{versions[id]}.{variant}" for variant in (0, 1)]
+            if kind == "ask":  # as if by a replica that had not heard of the id's other uses
+                world.ask(id, {"x": names[rest[0]]})
+            elif kind == "teach":
+                world.label(id, rest[1][0], labeler=rest[1][1], example={"x": names[rest[0]]})
+            elif kind == "answer":
+                world.label(id, rest[0][0], labeler=rest[0][1])
+            else:
+                world.label(id, None, forget=True)
+                forgotten.update(names)
+                versions[id] += 1
+            world.settle(live)
+
+        fresh = world.replica(classes="a,b")
+        for topic in reads:
+            world.read(fresh, topic, 1)
+        world.settle(live, fresh)
+        for other in (fresh, world.replayed(classes="a,b")):
+            assert labels(other) == labels(live)
+            assert other.ledger.counts() == live.ledger.counts()
+            assert list(other.journal.refusals(0, 99)) == list(live.journal.refusals(0, 99))
+            assert not contents(other) & forgotten
+        assert not contents(live) & forgotten
+        on_topic = b"".join(record.value or b"" for record in world.topics[Topic.QUERIES])
+        assert not [name for name in forgotten if name.encode() in on_topic]
+
+
+def test_compaction_does_not_move_an_answer_when_two_replicas_ask_one_id(world):
+    live = world.replica()
+    world.ask("p", {"x": "first"})
+    world.ask("p", {"x": "second"})
+    world.label("p", "a")
+    world.settle(live)
+
+    replayed = world.replayed()
+    assert labels(replayed) == labels(live) == {"p": ("first", "a")}
+    assert contents(replayed) == {"first", "second"}
+
+
+def test_a_replica_that_saw_only_the_losing_content_is_set_right(world):
+    crashed = world.replica()
+    world.ask("p", {"x": "first"})
+    world.ask("p", {"x": "second"})
+    world.label("p", "a")
+    world.read(crashed, Topic.QUERIES)
+    misled = world.replayed()
+
+    world.settle(crashed, misled)
+    assert labels(misled) == labels(crashed) == {"p": ("first", "a")}
+
+
+@pytest.mark.parametrize("first", JOINED)
+def test_a_label_that_crosses_a_purge_keeps_its_example(world, first):
+    live = world.replica()
+    for id in "pq":
+        world.ask(id, {"x": id})
+    world.settle(live)
+    world.now += 2 * TTL
+    world.purge(live)
+    world.label("p", "a")
+    world.read(live, first)
+    world.settle(live)
+    with live.ledger.transaction():
+        assert live.retention.delete_purged(world.now + 1) == 1
+
+    for join in (live, world.replayed()):
+        assert labels(join) == {"p": ("p", "a")}
+        assert all_ids(join) == ["p"]
+
+
+def test_a_purge_spares_what_is_labelled_held_or_asked_again(world):
+    live = world.replica(classes="a,b")
+    for id in "pqr":
+        world.ask(id, {"x": id})
+    world.label("p", "a")
+    world.label("q", "stranger")
+    world.settle(live)
+    world.now += 2 * TTL
+    world.ask("r", {"x": "r"})
+    world.purge(live)
+    assert [each.key for each in world.topics[Topic.QUERIES] if each.value is None] == [b"r"]
+    world.settle(live)
+
+    assert contents(world.replayed()) == {"p", "q", "r"}
+
+
+def test_an_id_that_was_purged_can_name_new_content(world):
+    live = world.replica()
+    world.ask("p", {"x": "old"})
+    world.settle(live)
+    world.now += 2 * TTL
+    world.purge(live)
+    world.ask("p", {"x": "new"})
+    world.label("p", "a")
+
+    fresh = world.replica()
+    world.settle(fresh)
+    assert labels(fresh) == {"p": ("new", "a")}
+
+
+def test_a_refused_label_overrides_nothing_and_counts_once_its_class_is_added(world):
+    for id in "pqr":
+        world.ask(id, {"x": id})
+        world.label(id, "a", labeler="ann")
+    world.label("p", "c", labeler="ann")
+    world.label("q", "c", labeler="bo")
+    world.label("q", "b", labeler="ann")
+    world.label("r", "c", labeler="bo")
+    world.label("r", None, labeler="bo")
+    world.label("s", "c", example={"x": "s"})
+    narrow = {"p": ("p", "a"), "q": ("q", "b"), "r": ("r", "a")}
+    live = world.replayed(classes="a,b")
+    assert labels(live) == narrow
+
+    wide = narrow | {"p": ("p", "c"), "s": ("s", "c")}
+    assert labels(world.replica(live.ledger, classes="a,b,c")) == wide
+    assert labels(world.replayed(classes="a,b,c")) == wide
+    assert labels(world.replica(live.ledger, classes="a,b")) == narrow
+
+
+def test_the_class_past_the_limit_is_the_same_on_every_replica(world):
+    for id in "pqr":
+        world.label(id, f"class {id}", example={"x": id})
+    live = world.replayed(max_classes=2)
+
+    for join in (live, world.replica(live.ledger, max_classes=2)):
+        assert list(labels(join)) == ["p", "q"]
+        assert [each.cause for each in join.journal.refusals(0, 9).values()] == ["too_many_classes"]
+
+
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
+@given(st.sampled_from(JOINED), st.none() | st.binary(max_size=8), st.none() | st.binary())
+def test_no_bytes_disturb_their_neighbours(topic, key, value):
+    with new_world() as world:
+        world.ask("p", {"x": "p"})
+        world.write(topic, (key, value, [(wire.AUDIT, value), (wire.FORGOTTEN, None)]))
+        world.label("p", "a")
+        live = world.replica()
+        world.settle(live)
+        assert labels(live) == labels(world.replayed()) == {"p": ("p", "a")}
+
+
+def test_a_failed_transaction_leaves_neither_items_nor_offsets(world):
+    live = world.replica()
+    world.write(Topic.LABELS, wire.label_record(Label(id="p", label="a", example={"x": "p"})))
+    world.label("q", "a", example={"x": "q" * 1_000_000})
+    (pages,) = live.ledger.column("PRAGMA page_count")
+    live.ledger.sql.execute(f"PRAGMA max_page_count = {pages + 20}")
+
+    with pytest.raises(Exception, match="is the disk full"):
+        world.read(live, Topic.LABELS)
+    assert (labels(live), live.ledger.offsets[Topic.LABELS]) == ({}, 0)
