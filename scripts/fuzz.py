@@ -70,12 +70,13 @@ def avro_bodies(data):
 def files(data):
     path = Path(SCRATCH.name, "file")
     path.write_bytes(data)
+    rows, message = [], ""
     try:
         rows = list(read_rows(path, CHOICES[0]))
     except InputError as error:
-        assert "\n" not in str(error)
-    else:
-        use(rows, CHOICES[0])
+        message = str(error)
+    assert "\n" not in message
+    use(rows, CHOICES[0])
 
 
 TARGETS = {

@@ -12,11 +12,12 @@ from rich.table import Column, Table
 
 from streamal.config.settings import Settings
 from streamal.errors import InputError
-from streamal.inputs.documents import listing, value_at
+from streamal.inputs.documents import listing
 from streamal.inputs.files import read_rows
 from streamal.inputs.records import Decoder
 from streamal.learning.features.encoder import ENCODER_SUGGESTION, Encoder, FieldReport
 from streamal.learning.features.leaks import KEPT
+from streamal.learning.features.paths import value_at
 from streamal.learning.features.values import MAX_NUMBER, is_blank, spelling, to_number
 from streamal.messages import Example, Target
 

@@ -1,17 +1,26 @@
 """Kafka Connect's decimals and times, whose meaning is in the schema."""
 
 import base64
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 from streamal.learning.features.roles import MAX_DEPTH
 from streamal.learning.features.values import unscaled
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_MICROSECONDS = {"Timestamp": (1000, 1), "MicroTimestamp": (1, 1), "NanoTimestamp": (1, 1000)}
+_NANOSECONDS = {
+    "Date": 86_400 * 10**9,
+    "Timestamp": 10**6,
+    "MicroTimestamp": 1000,
+    "NanoTimestamp": 1,
+}
 _NAMESPACES = ("org.apache.kafka.connect.data.", "io.debezium.")
 _LARGEST_SCALE = 100
+
+Converter = Callable[[Any], Any]
 
 
 def decimal(value: Any, scale: Any) -> Any:
@@ -31,29 +40,48 @@ def with_own_scale(value: Any) -> Any:
     return value
 
 
-def typed(value: Any, schema: Any, depth: int = 0) -> Any:
-    """Turn a payload's decimals into numbers and its times into ISO 8601, in place."""
+def typed(value: Any, schema: Any) -> Any:
+    """Turn a payload's decimals into numbers, and its times into ISO 8601."""
+    convert = _converter(schema, 0)
+    return convert(value) if convert else value
+
+
+def _converter(schema: Any, depth: int) -> Converter | None:
+    """What converts the values of a schema, or None if they need nothing."""
     if type(schema) is not dict or depth > MAX_DEPTH:
-        return value
-    if type(value) is list:
-        return [typed(item, schema.get("items"), depth + 1) for item in value]
-    if type(value) is dict:
-        fields = schema.get("fields")
-        for field in fields if type(fields) is list else ():
-            if type(field) is dict and type(key := field.get("field")) is str and key in value:
-                value[key] = typed(value[key], field, depth + 1)
-        return with_own_scale(value)
-    name = schema.get("name")
-    if type(name) is not str or not name.startswith(_NAMESPACES):
-        return value
-    kind, parameters = name.rpartition(".")[2], schema.get("parameters")
+        return None
+    name, fields, parameters = schema.get("name"), schema.get("fields"), schema.get("parameters")
+    kind = name.rpartition(".")[2] if type(name) is str and name.startswith(_NAMESPACES) else None
     if kind == "Decimal" and type(parameters) is dict:
-        return decimal(value, parameters.get("scale"))
+        return partial(decimal, scale=parameters.get("scale"))
+    if kind == "VariableScaleDecimal":
+        return with_own_scale
+    if kind in _NANOSECONDS:
+        return partial(_time, kind)
+    if type(fields) is list:
+        converters = {
+            field["field"]: convert
+            for field in fields
+            if (convert := _converter(field, depth + 1)) and type(field.get("field")) is str
+        }
+        return partial(_struct, converters) if converters else None
+    convert = _converter(schema.get("items"), depth + 1)
+    return partial(_array, convert) if convert else None
+
+
+def _struct(converters: dict[str, Converter], value: Any) -> Any:
+    if type(value) is not dict:
+        return value
+    return {key: converters[key](v) if key in converters else v for key, v in value.items()}
+
+
+def _array(convert: Converter, value: Any) -> Any:
+    return list(map(convert, value)) if type(value) is list else value
+
+
+def _time(kind: str, value: Any) -> Any:
     with suppress(OverflowError):  # databases have dates such as "infinity"
-        if kind == "Date" and type(value) is int:
-            return (_EPOCH + timedelta(days=value)).date().isoformat()
-        if kind in _MICROSECONDS and type(value) is int:
-            times, parts = _MICROSECONDS[kind]
-            moment = _EPOCH + timedelta(microseconds=value * times // parts)
-            return moment.isoformat().replace("+00:00", "Z")
+        if type(value) is int:
+            moment = _EPOCH + timedelta(microseconds=value * _NANOSECONDS[kind] // 1000)
+            return (moment.date() if kind == "Date" else moment).isoformat().replace("+00:00", "Z")
     return value

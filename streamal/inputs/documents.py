@@ -9,12 +9,9 @@ from typing import Any
 import orjson
 
 from streamal.errors import InputError
-from streamal.learning.features.roles import MAX_DEPTH, folded
+from streamal.learning.features.roles import MAX_DEPTH
 from streamal.learning.features.schema import MAX_FIELDS
-from streamal.learning.features.values import Memo
-from streamal.messages import Example
 
-_FOLDED = Memo(folded, size=2 * MAX_FIELDS)
 _CONTAINERS = frozenset((dict, list))
 _ALL_OF_JSON = orjson.OPT_NON_STR_KEYS | orjson.OPT_UTC_Z
 
@@ -83,32 +80,6 @@ def check_shape(example: Any) -> None:
             return
         level = [value for value in inner if type(value) in _CONTAINERS]
     raise too_deep()
-
-
-def find_key(members: Example, name: str) -> str | None:
-    """The key that spells `name`, whatever its case and the spaces around it."""
-    if name in members:
-        return name
-    names = list(map(_FOLDED.__getitem__, members))
-    wanted = _FOLDED[name]
-    return list(members)[names.index(wanted)] if wanted in names else None
-
-
-def locate(value: Any, path: str) -> tuple[Example, str] | None:
-    """The object and the key that a dotted path leads to. A key may have dots of its own."""
-    while type(value) is dict:
-        if (key := find_key(value, path)) is not None:
-            return value, key
-        first, dot, path = path.partition(".")
-        if not dot or (key := find_key(value, first)) is None:
-            break
-        value = value[key]
-    return None
-
-
-def value_at(value: Any, path: str) -> Any:
-    place = locate(value, path)
-    return place[0][place[1]] if place else None
 
 
 def describe(value: Any) -> str:

@@ -15,12 +15,13 @@ from typing import Any, TextIO, cast
 from streamal.config.inputs import InputSettings
 from streamal.errors import InputError
 from streamal.inputs.cells import Warn
-from streamal.inputs.documents import find_key, listing, locate
+from streamal.inputs.documents import listing
 from streamal.inputs.export import is_export
 from streamal.inputs.json_files import read_json
 from streamal.inputs.parquet import read_parquet
 from streamal.inputs.records import Decoder
 from streamal.inputs.tables import read_table
+from streamal.learning.features.paths import find_key, locate
 from streamal.messages import Example, Label
 
 Progress = Callable[[int, int | None], None]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from streamal.errors import InputError
 from streamal.inputs.documents import listing
 from streamal.inputs.numerals import read_numeral
-from streamal.learning.features.roles import folded
+from streamal.learning.features.paths import folded
 from streamal.learning.features.schema import MAX_FIELDS
 
 SEPARATORS = "\t;|,"

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-MARKS = (".", ",")
 MOST_DIGITS = 18
 """Longer whole numbers do not fit in JSON as most programs read it, so they stay text."""
 
@@ -16,11 +15,11 @@ _NUMERAL = re.compile(
     re.VERBOSE,
 )
 _DIGITS = {
-    mark: re.compile(
-        rf"(?:[1-9]\d{{0,2}}(?:[{group}'’ ]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}|[1-9]\d*|0)?"
-        rf"(?:[{mark}]\d*)?"
-    )
-    for mark, group in (".,", ",.")
+    # The second choice is India's grouping: 1,23,456.
+    ".": re.compile(
+        r"([1-9]\d{0,2}([,'’ ])\d{3}(\2\d{3})*|[1-9]\d?(,\d\d)+,\d{3}|[1-9]\d*|0)?(\.\d*)?"
+    ),
+    ",": re.compile(r"([1-9]\d{0,2}([.'’ ])\d{3}(\2\d{3})*|[1-9]\d*|0)?(,\d*)?"),
 }
 _NOT_DIGITS = re.compile(r"\D")
 

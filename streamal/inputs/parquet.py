@@ -26,6 +26,6 @@ def read_parquet(stream: IO[bytes], can_seek: bool) -> Iterator[tuple[str, Any]]
             for row in to_plain(batch.select(names).to_pylist(maps_as_pydicts="strict")):
                 number += 1
                 yield f"row {number}", row
-    except (pyarrow.ArrowException, ValueError, KeyError, OverflowError) as error:
+    except (pyarrow.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"cannot read it as Parquet: {reason}") from None

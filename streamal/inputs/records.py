@@ -1,9 +1,10 @@
 """From a topic's records, or a request's body, to examples and their ids."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from itertools import islice
+from typing import Any, Protocol, TypeVar
 
 import orjson
 
@@ -14,6 +15,7 @@ from streamal.inputs.connect import decimal, with_own_scale
 from streamal.inputs.envelopes import GONE, MARKS, Opened, open_envelopes
 from streamal.inputs.ids import bytes_as_id, checked_id
 from streamal.inputs.registry import Registry, split_frame
+from streamal.learning.features.paths import locate, value_at
 from streamal.learning.features.roles import MAX_DEPTH
 from streamal.learning.features.schema import MAX_FIELDS
 from streamal.messages import MAX_ID_LENGTH, Example
@@ -26,6 +28,7 @@ CAUSES = (
     "too_large",
     "too_deep",
     "too_many_fields",
+    "too_many_examples",
     "unknown_schema",
     "avro",
     "protobuf",
@@ -33,9 +36,14 @@ CAUSES = (
 """Every `cause` that a record can be refused for."""
 PLAIN = ("streamal-plain", b"1")
 """The header of a record that is already decoded: its value is one example, and its key the id."""
+MAX_EXAMPLES = 10_000
+"""In one record."""
+MAX_REQUEST_EXAMPLES = 200_000
 
 _BRACE, _BRACKET = b"{["
 _SHORTEST_FIELD = len('"":0,')
+
+Item = TypeVar("Item")
 
 
 class Record(Protocol):
@@ -111,7 +119,9 @@ class Decoder:
         """Decode one example or a list, whose items count as records. Raises if it is not JSON."""
         value, limit = documents.parse(body), self._settings.max_record_bytes
         decoded = Decoded()
-        for position, item in enumerate(value if type(value) is list else [value]):
+        for position, item in enumerate(
+            _limited(value if type(value) is list else [value], MAX_REQUEST_EXAMPLES)
+        ):
             try:
                 if len(body) > limit:
                     documents.check_size(len(documents.serialise(item)), limit)
@@ -154,7 +164,7 @@ class Decoder:
 
     def _add(self, decoded: Decoded, position: int, value: Any, record: Record | None) -> None:
         """Add the examples in a value. Raises for the first bad one, once the others are added."""
-        items = list(self._items(value, is_record=record is not None))
+        items = _limited(self._items(value, is_record=record is not None), MAX_EXAMPLES)
         owner = record if len(items) == 1 else None  # a key or a header cannot name several
         failure = None
         for number, (item, envelope) in enumerate(items, 1):
@@ -192,7 +202,7 @@ class Decoder:
     def _payload(self, path: str, whole: Any, opened: Example, is_required: bool) -> Any:
         """Files and requests may also hold bare examples, which a topic's own format rules out."""
         for source in (opened, whole):
-            if place := documents.locate(source, path):
+            if place := locate(source, path):
                 return open_envelopes(place[0][place[1]]).content
         if is_required:
             raise InputError(
@@ -205,7 +215,7 @@ class Decoder:
         if dict in map(type, example.values()):
             example = {key: with_own_scale(value) for key, value in example.items()}
         for path, scale in self._settings.decimal_fields.items():
-            if place := documents.locate(example, path):
+            if place := locate(example, path):
                 place[0][place[1]] = decimal(place[0][place[1]], scale)
         return example
 
@@ -217,9 +227,9 @@ class Decoder:
         elif record and self._id_place == "header":
             id = bytes_as_id(_header(record, self._id_header))
         if id is None:
-            id = documents.value_at(example, self._settings.id_field)
+            id = value_at(example, self._settings.id_field)
         if id is None and envelope:
-            id = documents.value_at(envelope.content, self._settings.id_field)
+            id = value_at(envelope.content, self._settings.id_field)
             if id is None:
                 id = self._key(record) if record and envelope.is_change else envelope.event_id
         if id is None and record and record.headers:
@@ -240,6 +250,12 @@ def _is_simple(data: bytes) -> bool:
     if data.rfind(_BRACE) == 0 and _BRACKET not in data:
         return True
     return data.count(_BRACE) + data.count(_BRACKET) <= MAX_DEPTH and data.find(b'"scale"') < 0
+
+
+def _limited(items: Iterable[Item], most: int) -> list[Item]:
+    if len(taken := list(islice(items, most + 1))) > most:
+        raise InputError(f"a list of more than the limit of {most:,} examples", "too_many_examples")
+    return taken
 
 
 def _as_example(item: Any) -> Example:

@@ -19,7 +19,8 @@ from streamal.inputs.header import (
     find_separator,
 )
 from streamal.inputs.numerals import read_numeral
-from streamal.learning.features.roles import Roles, folded
+from streamal.learning.features.paths import find_key, folded
+from streamal.learning.features.roles import Roles
 from streamal.learning.features.values import MISSING_MARKS
 from streamal.messages import Example
 
@@ -40,7 +41,7 @@ def read_table(lines: Iterator[str], settings: InputSettings, warn: Warn) -> Ite
     at = find_header(first, {folded(settings.id_field), folded(settings.label_field), "label"})
     header = first[at]
     names = column_names(header)
-    label = documents.find_key(dict.fromkeys(names), settings.label_field)
+    label = find_key(dict.fromkeys(names), settings.label_field)
     columns: list[Column] = []
     for chunk in chain([first[at + 1 :]], chunks):
         # Files that were joined repeat their header.
@@ -137,7 +138,7 @@ def _columns(
     warn: Warn,
 ) -> list[Column]:
     roles = Roles(settings)
-    id = documents.find_key(dict.fromkeys(names), settings.id_field)
+    id = find_key(dict.fromkeys(names), settings.id_field)
     return [
         Column()
         if name == id or roles.declared_type(name) in ("category", "text")

@@ -190,6 +190,19 @@ def test_decisions_do_not_depend_on_batching():
     assert numbers(whole.encode(rows), 300) == numbers(single.encode(rows), 300)
 
 
+def test_a_long_calm_stream_still_follows_a_change_in_any_batches():
+    rows = stream("v", lambda row, rng: rng.random() if row < 30_000 else rng.choice("ab"), 35_000)
+    whole, parts = (feed(encoder(), rows, size) for size in (35_000, 61))
+    assert whole.fields() == parts.fields()
+    assert reports(parts)["v"].type == "category"
+
+
+def test_ids_are_found_in_any_case_and_at_any_depth():
+    assert encoder().ids([{"id": "a"}, {"ID": 7.0}, {"id": ""}, {}]) == ["a", "7", None, None]
+    assert encoder().ids([{"x": 1}]) == [None]
+    assert encoder(id_field="order.no").ids([{"Order": {"no": np.int64(7)}}]) == ["7"]
+
+
 def test_encoding_changes_nothing():
     coder = feed(encoder(), stream("a", lambda _, rng: rng.random(), 50), 10)
     before = coder.fields()
@@ -299,8 +312,8 @@ def test_memory_is_flat_under_ever_new_names_and_values():
 def test_the_share_missing_follows_the_stream():
     coder = feed(encoder(), stream("v", lambda row, _: None if row % 4 == 0 else 0.5), 100)
     assert reports(coder)["v"].missing == pytest.approx(0.25, abs=0.02)
-    feed(coder, [{"noise": 0.5}] * 120_000, 10_000)
-    assert reports(coder)["v"].missing > 0.95
+    feed(coder, [{"noise": 0.5}] * 600_000, 10_000)
+    assert reports(coder)["v"].missing > 0.85
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])

@@ -140,6 +140,7 @@ REFUSED = {
     "deep": (record(nested(33)), "too_deep", "32 levels"),
     "very deep": (record(b"[" * 400_000 + b"]" * 400_000), "too_deep", "32 levels"),
     "wide": (record(dict.fromkeys(range(10_001), 0)), "too_many_fields", "10,000 fields"),
+    "a long list": (record([{}] * 10_001), "too_many_examples", "10,000 examples"),
     "a long id": (record({"id": "x" * 513}), "bad_id", "512 characters"),
     "an inexact id": (record({"id": 10**25 + 1}), "bad_id", "as a string"),
     "protobuf": (record(b"\x08\x07\x12\x02NL"), "not_json", "Protobuf"),
@@ -174,8 +175,28 @@ def test_a_request_is_refused_item_by_item():
 
 
 KEYS = st.sampled_from(
-    "id schema payload type fields field name parameters scale value items op before after source "
-    "specversion data data_base64 __op __deleted".split()
+    [
+        "id",
+        "schema",
+        "payload",
+        "type",
+        "fields",
+        "field",
+        "name",
+        "parameters",
+        "scale",
+        "value",
+        "items",
+        "op",
+        "before",
+        "after",
+        "source",
+        "specversion",
+        "data",
+        "data_base64",
+        "__op",
+        "__deleted",
+    ]
 )
 WORDS = st.sampled_from(["c", "d", "struct", "BOI=", "{", "[1]", "io.debezium.time.Date"])
 VALUES = st.recursive(

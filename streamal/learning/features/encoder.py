@@ -12,10 +12,11 @@ from streamal.learning.features.kinds import BOOKKEEPING, OPENERS, Kind
 from streamal.learning.features.layout import Layout, Table
 from streamal.learning.features.leaks import LeakDetector
 from streamal.learning.features.ngrams import count_tokens, text_of
+from streamal.learning.features.paths import find_key, value_at
 from streamal.learning.features.roles import Role, Roles
 from streamal.learning.features.schema import Field, Schema
 from streamal.learning.features.values import fingerprint
-from streamal.messages import Example, Target
+from streamal.messages import Example, Target, id_text
 
 ENCODER_SUGGESTION = (
     "text needs far fewer labels with a sentence encoder: pip install 'streamal[text]', "
@@ -41,6 +42,7 @@ class FieldReport:
 
 class Encoder:
     def __init__(self, settings: FieldSettings) -> None:
+        self._id_field = settings.id_field
         self._roles = Roles(settings)
         self._schema = Schema(self._roles)
         self._layout = Layout(self._schema)
@@ -70,6 +72,19 @@ class Encoder:
     def encode(self, examples: Sequence[Example]) -> Features:
         """Encode rows by what is known now, and learn nothing."""
         return self._features(examples, self._layout.read(examples))
+
+    def ids(self, examples: Sequence[Example]) -> list[str | None]:
+        """Each example's id as text, or None where it has none."""
+        path = self._id_field
+        try:
+            ids = list(map(itemgetter(path), examples))
+        except KeyError:
+            outer = path.partition(".")[0]
+            keys = dict.fromkeys(set().union(*examples))
+            if find_key(keys, path) is None and find_key(keys, outer) is None:
+                return [None] * len(examples)
+            ids = [value_at(example, path) for example in examples]
+        return [(id if id is None or type(id) is str else str(id_text(id))) or None for id in ids]
 
     def flatten(self, example: Example) -> dict[str, Any]:
         """The fields as they are, by dotted name, for a model that does its own encoding."""

@@ -20,6 +20,7 @@ SAMPLE_SIZE = 256
 ENOUGH = 16
 """With fewer values than this, being all different or in order may be chance."""
 _LONGEST_SAMPLE = 100
+_LONGEST_VECTOR = 4096
 
 _ID_NAMES = {"id", "ids", "uuid", "guid", "uid", "pk", "unnamed"}
 _CODE_NAMES = {"code", "zip", "zipcode", "postcode", "mcc", "sku", "phone"}
@@ -165,7 +166,7 @@ def _digest(value: Any) -> Any:
         return _Shape(Kind.OBJECT)
     if isinstance(value, LISTS):
         first = next((item for item in value if item is not None), None)
-        if isinstance(first, (dict, *LISTS)):
+        if isinstance(first, (dict, *LISTS)) or len(value) > _LONGEST_VECTOR:
             return _Shape(Kind.LIST)
         is_word = isinstance(first, str) and ("." not in first or math.isnan(to_number(first)))
         return _Shape(Kind.TAGS) if is_word else _Shape(Kind.VECTOR, len(value))

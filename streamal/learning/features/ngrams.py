@@ -10,13 +10,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from streamal.learning.features.kinds import as_list
-from streamal.learning.features.roles import folded
+from streamal.learning.features.paths import folded
 from streamal.learning.features.values import Memo, is_blank, spelling, stable_hash
 
 BUCKETS = 1 << 18
 MAX_CHARACTERS = 10_000
 """How much of a text is read."""
-GRAM_SIZES = (3, 4)
+GRAM_SIZE = 3
 
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,2}|\w{1,40}|[^\w\s]")
 _DIGIT = re.compile(r"\d")
@@ -55,7 +55,7 @@ def _chunk_hashes(chunk: str) -> bytes:
     for word in _WORD.findall(unicodedata.normalize("NFKC", chunk).casefold()):
         shape = f"<{_DIGIT.sub('0', word)}>"
         tokens.append(word + " ")
-        tokens += [shape[i : i + n] for n in GRAM_SIZES for i in range(len(shape) - n + 1)]
+        tokens += [shape[at : at + GRAM_SIZE] for at in range(len(shape) - GRAM_SIZE + 1)]
     return array("I", map(stable_hash, tokens)).tobytes()
 
 

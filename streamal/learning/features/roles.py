@@ -7,6 +7,7 @@ from enum import Enum
 from typing import Any
 
 from streamal.config.fields import FieldSettings, FieldType
+from streamal.learning.features.paths import folded
 from streamal.learning.features.values import MAX_NUMBER, Memo, is_blank
 from streamal.messages import Example
 
@@ -22,10 +23,6 @@ class Role(Enum):
     EXCLUDED = "in exclude_fields"
     UNLISTED = "not in include_fields"
     """Unlike the others, this says nothing about the fields inside."""
-
-
-def folded(name: object) -> str:
-    return str(name).strip().casefold()
 
 
 def _matcher(patterns: Iterable[str]) -> re.Pattern[str]:

@@ -16,12 +16,14 @@ from streamal.messages import Example
 MAX_FIELDS = 10_000
 """Fields past this many are ignored."""
 MAX_NAME = 500
-STRIDE = 37
-"""After the first rows, one in this many is studied. A prime, to stay out of step with cycles."""
+STRIDE, CALM_STRIDE = 37, 499
+"""After the first rows, one in this many is studied. Primes stay out of step with cycles."""
+CALM_ROWS = 10_000
+"""A stream is calm once this many rows have brought nothing new."""
 FOUNDING_ROWS = 32
 """Fields in an object's first rows are taken at once. Later ones must be seen a few times."""
 REVIEW_EVERY = 64
-REMEMBERED_ROWS = 1000
+REMEMBERED_ROWS = 400
 LATE_CHANGES = 3
 """How often a field's type may change once its sample is full."""
 
@@ -41,6 +43,8 @@ class Field:
         self.was_read = False
         """Whether rows that have a value for it may have been encoded, with or without it."""
         self.members: dict[Any, Field] = {}
+        self.types: set[type] = set()
+        """Of its values since its kind last changed. Another type is news."""
         self.sightings = 0
         self.values = 0
         self.present = 0.0
@@ -55,7 +59,7 @@ class Schema:
         self.revision = 0
         self.studied = 0.0
         self._roles = roles
-        self._row = 0
+        self._row = self._last_news = 0
         self._first_rows: set[bytes] = set()
         self._sightings: OrderedDict[str, int] = OrderedDict()
         self._latecomers = 0
@@ -70,12 +74,14 @@ class Schema:
         start, self._changed, index = self._row, False, 0
         while index < len(examples):
             row = self._row = start + index
-            self._regular = row < SAMPLE_SIZE or row % STRIDE == 0
+            stride = CALM_STRIDE if row > self._last_news + CALM_ROWS else STRIDE
+            self._regular = row < SAMPLE_SIZE or row % stride == 0
             if self._regular or unfamiliar or self._changed:
                 self._study_row(examples[index])
                 index += 1
             else:
-                index += -row % STRIDE
+                calm_in = self._last_news + CALM_ROWS + 1 - row
+                index += min(-row % stride, calm_in if calm_in > 0 else stride)
         self._row = start + len(examples)
         if self._changed:
             self._choose_uses()
@@ -135,7 +141,7 @@ class Schema:
             field = Field(name, role, Kind(declared) if declared else None, self._row)
             self.fields[name] = field
         parent.members[key] = field
-        self._changed = True
+        self._changed, self._last_news = True, self._row
         return field
 
     def _keeps_coming(self, name: str) -> bool:
@@ -152,6 +158,9 @@ class Schema:
     def _note(self, field: Field, value: Any) -> None:
         if self._repeat and field.values:
             return
+        if type(value) not in field.types:
+            field.types.add(type(value))
+            self._last_news = self._row
         field.sample.add(value, self._row)
         field.values = count = field.values + 1
         if count % REVIEW_EVERY == 0 or count & (count - 1) == 0:
@@ -172,10 +181,11 @@ class Schema:
             return  # a borderline case: either reading will do, and a change costs a relearning
         field.verdict = new
         if new.kind is not old:
-            self._changed = True
+            self._changed, self._last_news = True, self._row
             if not {old, new.kind} <= NUMERIC:
                 field.late_changes += settled
                 field.members.clear()
+                field.types.clear()
 
     def _choose_uses(self) -> None:
         reachable = self._features_in(self.root)

@@ -88,6 +88,8 @@ def spelling(value: Any) -> str:
     """One spelling for a category's value: `NL` and ` nl`, or `7`, `7.0` and `"7"`, are alike."""
     if is_blank(value) or isinstance(value, (dict, *LISTS)):
         return ""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     text = " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold()
     text = text.removesuffix(".") or text
     return str(int(TRUTHS[text])) if text in TRUTHS else text.removesuffix(".0")

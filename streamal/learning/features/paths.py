@@ -1,0 +1,39 @@
+"""Finds a field by its name, whatever the letter case and the spaces around it."""
+
+from typing import Any
+
+from streamal.learning.features.values import Memo
+from streamal.messages import Example
+
+
+def folded(name: object) -> str:
+    return str(name).strip().casefold()
+
+
+_FOLDED = Memo(folded, size=20_000)
+
+
+def find_key(members: Example, name: str) -> str | None:
+    """The key that spells `name`, whatever its case and the spaces around it."""
+    if name in members:
+        return name
+    names = list(map(_FOLDED.__getitem__, members))
+    wanted = _FOLDED[name]
+    return list(members)[names.index(wanted)] if wanted in names else None
+
+
+def locate(value: Any, path: str) -> tuple[Example, str] | None:
+    """The object and the key that a dotted path leads to. A key may have dots of its own."""
+    while type(value) is dict:
+        if (key := find_key(value, path)) is not None:
+            return value, key
+        first, dot, path = path.partition(".")
+        if not dot or (key := find_key(value, first)) is None:
+            break
+        value = value[key]
+    return None
+
+
+def value_at(value: Any, path: str) -> Any:
+    place = locate(value, path)
+    return place[0][place[1]] if place else None
