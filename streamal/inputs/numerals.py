@@ -9,7 +9,7 @@ MOST_DIGITS = 18
 """Longer whole numbers do not fit in JSON as most programs read it, so they stay text."""
 
 _NUMERAL = re.compile(
-    r"""(?P<open>\()? (?P<sign>[-+])? (?P<before>[$€£¥₹]|[A-Z]{3}(?=\ ))? \ ? (?P<late_sign>-)?
+    r"""(?P<open>\()? (?P<sign>[-+])? (?P<before>[$€£¥₹]|USD|EUR|GBP|CHF|JPY)? \ ? (?P<late_sign>-)?
     (?P<digits>[.,]?[0-9](?:[0-9.,'’\ ]{0,60}[0-9])?[.,]?) (?P<exponent>[eE][-+]?[0-9]{1,3})?
     (?P<last_sign>-)? (?P<after>\ ?[%$€£¥₹]|\ ?°[CF]?|\ [^\W\d][\w/]{0,7})? (?(open)\))""",
     re.VERBOSE,

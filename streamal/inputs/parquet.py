@@ -13,11 +13,8 @@ _PANDAS_INDEX = "__index_level_"
 
 def read_parquet(stream: IO[bytes], can_seek: bool) -> Iterator[tuple[str, Any]]:
     """Each row with its place. The index is at the end, so a pipe has to be read whole."""
-    try:
-        import pyarrow
-        import pyarrow.parquet
-    except ImportError:
-        raise InputError("Parquet needs: pip install 'streamal[parquet]'") from None
+    import pyarrow.parquet  # slow to import, and seldom needed
+
     number = 0
     try:
         file = pyarrow.parquet.ParquetFile(stream if can_seek else io.BytesIO(stream.read()))

@@ -28,6 +28,7 @@ CHUNK_ROWS = 1000
 """Rows are typed this many at a time, and the first chunk decides each column's type."""
 CHUNK_CHARACTERS = 8_000_000
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?|totaal:?", re.IGNORECASE)
+_HAS_A_NUMBER = re.compile(r"\b(\d|inf)", re.IGNORECASE)
 _SPACE_AFTER_QUOTE = re.compile(r'" +(?=[,;|\t\r\n]|$)')
 
 
@@ -151,7 +152,7 @@ def _check_first_row(row: Row, columns: Sequence[Column]) -> None:
     pairs = zip(row.cells, columns, strict=True)
     cells = filled([cell for cell, column in pairs if isinstance(column, NumberColumn)])
     cells = [cell for cell in cells if cell.lower() not in MISSING_MARKS]
-    if cells and not any(re.match(r"\W*(\d|inf)", cell, re.IGNORECASE) for cell in cells):
+    if cells and not any(map(_HAS_A_NUMBER.search, cells)):
         raise InputError(
             f"line {row.line} has words ({documents.listing(cells, 4)}) where the rows below have "
             "numbers; if it holds units or more names, remove it"

@@ -121,6 +121,7 @@ SET_ASIDE = {
     "createdAt": (lambda _, rng: 1.79e9 + rng.random() * 1e6, "timestamp"),
     "Time": (lambda row, _: row // 3 * 0.5, "timestamp"),
     "order_date": (lambda _, rng: 20260901 + rng.randrange(28), "timestamp"),
+    "when": (lambda _, rng: 46_000 + rng.randrange(28), "timestamp"),
     "seen": (lambda row, _: (START + timedelta(seconds=row)).isoformat(), "timestamp"),
     "day": (lambda row, _: f"{1 + row % 28}/03/2026", "timestamp"),
     "logged": (lambda row, _: START + timedelta(seconds=row), "timestamp"),
@@ -135,10 +136,14 @@ KEPT = {
     "size": (lambda row, _: PRICES[row] // 50, "number"),
     "temperature": (lambda row, _: 15 + row / 100, "number"),
     "dose": (lambda row, _: 10 * row, "number"),
+    "x1": (lambda row, _: row, "number"),
+    "opens": (lambda _, rng: f"{rng.randrange(24):02}:{rng.randrange(60):02}", "number"),
+    "job": (lambda _, rng: f"Head of sales, region {rng.randrange(9)}", "category"),
     "hour": (lambda row, _: row % 24, "number"),
     "slot": (lambda row, _: row % 96, "number"),
     "departure_time": (lambda row, _: 600 + row // 2, "number"),
     "weight": (lambda _, rng: rng.randrange(10**4, 10**6), "number"),
+    "sales_to_date": (lambda _, rng: rng.randrange(10**4, 10**6), "number"),
     "revenue": (lambda _, rng: rng.randrange(10**9, 2 * 10**9), "number"),
     "store_id": (lambda _, rng: rng.randrange(200), "category"),
     "zip": (lambda _, rng: f"{rng.randrange(50):05}", "category"),
@@ -158,16 +163,35 @@ def test_bookkeeping_is_set_aside_and_real_features_are_kept(name):
     assert (report.type, report.used) == (kind, name in KEPT)
 
 
+def test_a_long_sorted_measurement_is_kept_and_a_shuffled_counter_is_not():
+    rng = random.Random(0)
+    incomes = sorted(round(rng.gauss(60_000, 15_000)) for _ in range(20_000))
+    # Six partitions, read 300 records at a time.
+    order = sorted(range(20_000), key=lambda row: (row // 1800, row % 6))
+    rows = [{"income": x, "event": row} for x, row in zip(incomes, order, strict=True)]
+    coder = feed(encoder(), rows[:300], 300)
+    revision = coder.revision
+    assert feed(coder, rows[300:], 500).encode(rows[:1]).number_names == ("income",)
+    assert coder.revision == revision
+
+
+def test_keys_with_dots_do_not_multiply_the_work():
+    row = {"x": 1.5}
+    for _ in range(30):
+        row = {"a": row} | {".".join("a" * count): {"x": 1.5} for count in range(2, 9)}
+    assert len(encoder().observe([row]).number_names) < 100
+
+
 def test_rows_that_come_twice_do_not_make_a_token_a_category():
     rows = stream("token", lambda _, rng: f"t{rng.getrandbits(30)}", 100)
     assert not reports(feed(encoder(), rows + rows, 10))["token"].used
 
 
 def test_a_lone_or_named_field_is_used_whatever_it_looks_like():
-    assert encoder().observe([{"x": row} for row in range(100)]).number_names == ("x",)
+    assert encoder().observe([{"step": row} for row in range(100)]).number_names == ("step",)
     assert encoder().observe([{"host": f"h{row}.org"} for row in range(100)]).tokens is not None
-    rows = stream("x", lambda row, _: row)
-    assert "x" in encoder(include_fields="x,noise").observe(rows).number_names
+    rows = stream("step", lambda row, _: row)
+    assert "step" in encoder(include_fields="step,noise").observe(rows).number_names
 
 
 def test_a_field_that_is_taken_back_makes_the_model_relearn():

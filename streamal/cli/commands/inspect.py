@@ -23,7 +23,6 @@ def command(
     file: Source = None,
     brokers: options.Brokers = None,
     topic: Topic = None,
-    state_dir: options.StateDir = None,
     label_column: options.LabelColumn = None,
     limit: Limit = 10_000,
     config: options.Config = None,
@@ -37,8 +36,10 @@ def command(
     if file and (brokers or topic):
         raise SettingsError("give a file or a topic, not both")
     settings = load_settings(
-        config, brokers=brokers, examples_topic=topic, state_dir=state_dir, label_field=label_column
+        config, brokers=brokers, examples_topic=topic, label_field=label_column
     )
+    if not file and not settings.brokers:
+        raise SettingsError("give a file, or --brokers to read a topic")
     if file:
         report = inspect_file(file, settings, limit, require_label=label_column is not None)
     else:

@@ -19,17 +19,20 @@ from streamal.learning.features.values import LISTS, MISSING_MARKS, TRUTHS, spel
 SAMPLE_SIZE = 256
 ENOUGH = 16
 """With fewer values than this, being all different or in order may be chance."""
+PLENTY = 64
 _LONGEST_SAMPLE = 100
 _LONGEST_VECTOR = 4096
 
 _ID_NAMES = {"id", "ids", "uuid", "guid", "uid", "pk", "unnamed"}
 _CODE_NAMES = {"code", "zip", "zipcode", "postcode", "mcc", "sku", "phone"}
 _SERIAL_NAMES = {"number", "num", "no", "nr", "key", "ref", "reference"}
-_COUNTER_NAMES = {"", "index", "idx", "i", "n", "row", "rownum", "line", "record", "offset"}
+_COUNTER_NAMES = {"", "index", "idx", "i", "row", "rownum", "line", "record", "offset"}
 _COUNTER_NAMES |= {"seq", "sequence", "serial", "counter", "lsn"} | _SERIAL_NAMES
 _CALENDAR_NAMES = {"minute", "hour", "hr", "day", "week", "month", "year", "period", "age"}
+_VARIABLE_NAMES = {"a", "b", "x", "y", "z", "f", "v", "feat", "feature"}
 _DATE_NAMES = {"timestamp", "ts", "date", "datetime", "at", "epoch"}
-_TIME_NAMES = {"time", "created", "updated", "modified", "when"} | _DATE_NAMES
+_EVENT_NAMES = {"created", "updated", "modified", "when"}
+_TIME_NAMES = {"time"} | _EVENT_NAMES | _DATE_NAMES
 _TEXT_NAMES = {"text", "message", "body", "description", "comment", "review", "sentence", "query"}
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -51,6 +54,9 @@ class Verdict(NamedTuple):
     why: str
 
 
+_RAW_TIME = Verdict(Kind.TIMESTAMP, "a raw time; set its type to `time` to use it")
+
+
 class _Shape(NamedTuple):
     """What is remembered of a value that is no scalar."""
 
@@ -68,8 +74,11 @@ class Sample:
         self._values: deque[Any] = deque(maxlen=SAMPLE_SIZE)
         self._rows: deque[int] = deque(maxlen=SAMPLE_SIZE)
         self._first_row = first_row
+        self._proven: Kind | None = None
+        """What many values showed it to be. Partitions may shuffle the later ones."""
         self._low, self._high = math.inf, -math.inf
-        self._never_counts = not _CALENDAR_NAMES.isdisjoint(self._words)
+        is_variable = len(self._words) == 1 and self._last_word in _VARIABLE_NAMES
+        self._never_counts = is_variable or not _CALENDAR_NAMES.isdisjoint(self._words)
 
     @property
     def named_as_id(self) -> bool:
@@ -94,13 +103,15 @@ class Sample:
             return self._judge_words(values)
         if set(values) <= {*TRUTHS, *MISSING_MARKS, True, False} and str in types:
             return Verdict(Kind.BOOLEAN, "true or false, or 1 or 0")
-        return self._judge_numbers(numbers, len(numbers) == len(values))
+        verdict = self._judge_numbers(numbers, len(numbers) == len(values))
+        self._proven = verdict.kind if len(numbers) >= PLENTY else None
+        return verdict
 
     def _judge_numbers(self, numbers: list[float], complete: bool) -> Verdict:
         low, high = min(numbers), max(numbers)
         self._low, self._high = min(low, self._low), max(high, self._high)
         if self._is_timestamp(numbers, low, high):
-            return Verdict(Kind.TIMESTAMP, "a raw time; set its type to `time` to use it")
+            return _RAW_TIME
         if all(number % 1 == 0 for number in numbers):
             if self._last_word in _ID_NAMES or self._last_word in _CODE_NAMES:
                 return self._judge_words(numbers)
@@ -112,15 +123,18 @@ class Sample:
         return Verdict(Kind.NUMBER, "a number")
 
     def _is_timestamp(self, numbers: list[float], low: float, high: float) -> bool:
-        if self._last_word in _DATE_NAMES and low >= 1e4:
+        if self._last_word in _DATE_NAMES and low >= 1e4 and "to" not in self._words:
             return True
+        if self._last_word in _EVENT_NAMES and 36_526 <= low <= high <= 54_789:
+            return True  # a spreadsheet's day numbers, for the years 2000 to 2049
         named = not _TIME_NAMES.isdisjoint(self._words)
         many = len(numbers) >= ENOUGH
         if named and len(self._words) == 1 and many and low < high and numbers == sorted(numbers):
             return True
         for unit in (1, 1e3, 1e6, 1e9):
             if 9e8 * unit <= low and high <= 2.5e9 * unit:  # the years 1998 to 2049
-                return named or (many and (unit > 1 or _rising(numbers) >= 0.9))
+                known = named or self._proven is Kind.TIMESTAMP
+                return known or (many and (unit > 1 or _rising(numbers) >= 0.9))
         return False
 
     def _is_counter(self, numbers: list[float]) -> bool:
@@ -132,27 +146,33 @@ class Sample:
         if len(set(numbers)) < 0.95 * len(numbers) or (
             self._high - self._low < (rows[-1] - self._first_row) / 3
         ):
-            self._never_counts = len(numbers) >= 4 * ENOUGH
+            self._never_counts = len(numbers) >= PLENTY
             return False
+        if self._proven is Kind.COUNTER:
+            return True
         if named:
             return _rising(numbers) >= 0.8
-        # Partitions and lost records leave small gaps, which takes more values to tell from chance.
-        widest = 8 if len(numbers) >= 4 * ENOUGH else 1
+        # Partitions and lost records leave small gaps. It takes plenty of rows in a run to tell
+        # those from a sorted measurement, whose ties a sparser sample would miss.
+        in_a_run = len(numbers) >= PLENTY and rows[-1] - rows[0] < 2 * len(numbers)
+        slowest, fastest = (0.5, 8) if in_a_run else (0.9, 1.1)
         pace = np.diff(numbers) / np.maximum(np.diff(rows), 1)
-        return bool(((pace >= 0.5) & (pace <= widest)).mean() >= 0.8)
+        return bool(((pace >= slowest) & (pace <= fastest)).mean() >= 0.8)
 
     def _judge_words(self, values: list[Any]) -> Verdict:
         words = list(map(spelling, values))
         known = [word for word in words if word not in MISSING_MARKS] or words
         if sum(map(bool, map(_DATE.fullmatch, known))) >= 0.8 * len(known):
-            return Verdict(Kind.TIMESTAMP, "a raw time; set its type to `time` to use it")
+            return _RAW_TIME
         distinct = len(set(known))
         length = sum(map(_count_words, known)) / len(known)
         varied = len(known) >= ENOUGH and distinct > len(known) / 2
         if not self.named_as_id and _are_decimals(known, varied):
             return Verdict(Kind.DECIMAL, "a decimal in base64; decimal_fields gives it its scale")
         named = self._last_word in _TEXT_NAMES
-        if not self.named_as_id and (named or length >= 4 or (length >= 1.5 and varied)):
+        # The more the values repeat, the longer they must be to pass for text.
+        fewest_words = 1.5 if varied else 4 if distinct > len(known) / 8 else 7
+        if not self.named_as_id and (named or length >= fewest_words):
             return Verdict(Kind.TEXT, "free text")
         suspect = self.named_as_id or all(map(_RANDOM_TOKEN.fullmatch, known))
         if _near_unique(known) or (suspect and distinct == len(known)):

@@ -38,6 +38,8 @@ _MOMENT = TypeAdapter(datetime)
 
 
 def as_list(value: Any) -> list[Any]:
+    if type(value) is list:
+        return value
     if is_blank(value):
         return []
     return list(value) if isinstance(value, LISTS) else [value]

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from streamal.learning.features.kinds import as_list
 from streamal.learning.features.paths import folded
-from streamal.learning.features.values import Memo, is_blank, spelling, stable_hash
+from streamal.learning.features.values import Memo, spelling, stable_hash
 
 BUCKETS = 1 << 18
 MAX_CHARACTERS = 10_000
@@ -27,7 +27,7 @@ Columns = list[tuple[str, list[Any]]]
 
 def text_of(value: Any) -> str:
     if not isinstance(value, str):
-        value = " ".join(str(item) for item in as_list(value) if not is_blank(item))
+        value = " ".join(map(spelling, as_list(value)))
     return str(value[:MAX_CHARACTERS])
 
 
@@ -66,6 +66,17 @@ def _text_hashes(value: Any) -> bytes:
     return b"".join(map(_CHUNKS.__getitem__, text_of(value).split()))
 
 
+def _tag_hash(tag: Any) -> bytes:
+    text = spelling(tag)
+    return array("I", [stable_hash(text)] if text else []).tobytes()
+
+
+_TAGS = Memo(_tag_hash, size=8192)
+
+
 def _tag_hashes(value: Any) -> bytes:
     tags = _TAG_SEPARATOR.split(value) if isinstance(value, str) else as_list(value)
-    return array("I", {stable_hash(tag) for tag in map(spelling, tags) if tag}).tobytes()
+    try:
+        return b"".join(set(map(_TAGS.__getitem__, tags)))
+    except TypeError:  # a list or an object among the tags
+        return b"".join(set(map(_tag_hash, tags)))

@@ -3,6 +3,7 @@
 Everything here follows from the order of the rows, and nothing from how they came in batches.
 """
 
+import dataclasses
 from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any
@@ -27,34 +28,40 @@ REMEMBERED_ROWS = 400
 LATE_CHANGES = 3
 """How often a field's type may change once its sample is full."""
 
+_NO_VALUE_YET = Verdict(Kind.EMPTY, "it has had no value yet")
 _WORDS = frozenset((Kind.CATEGORY, Kind.TEXT, Kind.IDENTIFIER))
 _WHEN_NEEDED = {Kind.COUNTER: Kind.NUMBER, Kind.IDENTIFIER: Kind.TEXT}
 
 
+@dataclasses.dataclass(eq=False, slots=True)
 class Field:
-    def __init__(self, name: str, role: Role, declared: Kind | None, row: int) -> None:
-        self.name = name
-        self.role = role
-        self.declared = declared
-        self.sample = Sample(name, row)
-        self.verdict = Verdict(Kind.EMPTY, "it has had no value yet")
-        self.use: Kind | None = None
-        """What it is read as, or None if it is not read."""
-        self.was_read = False
-        """Whether rows that have a value for it may have been encoded, with or without it."""
-        self.members: dict[Any, Field] = {}
-        self.types: set[type] = set()
-        """Of its values since its kind last changed. Another type is news."""
-        self.sightings = 0
-        self.values = 0
-        self.present = 0.0
-        """How many of the regularly studied rows had a value."""
-        self.late_changes = 0
+    name: str
+    role: Role
+    sample: Sample
+    declared: Kind | None = None
+    verdict: Verdict = _NO_VALUE_YET
+    use: Kind | None = None
+    """What it is read as, or None if it is not read."""
+    was_read: bool = False
+    """Whether rows that have a value for it may have been encoded, with or without it."""
+    members: dict[Any, "Field"] = dataclasses.field(default_factory=dict)
+    holder: "Field | None" = None
+    """The nested object that it was found in."""
+    sightings: int = 0
+    values: int = 0
+    """How many were sampled."""
+    present: float = 0
+    """How many of the regularly studied rows had a value."""
+    late_changes: int = 0
+    types: set[type] = dataclasses.field(default_factory=set)
+    """Of its values since its kind last changed. Another type is news."""
+    openings: int = 0
+    """How often it was seen with members, since its kind last changed."""
 
 
 class Schema:
     def __init__(self, roles: Roles) -> None:
-        self.root = Field("", Role.FEATURE, None, 0)
+        self.root = Field("", Role.FEATURE, Sample("", 0))
         self.fields: dict[str, Field] = {}
         self.revision = 0
         self.studied = 0.0
@@ -98,7 +105,6 @@ class Schema:
             self.studied /= 2
             for field in self.fields.values():
                 field.present /= 2
-        self.root.values += 1
         self._study_members(self.root, example, 0)
         if self._row == SAMPLE_SIZE - 1:
             self._drop_strays()
@@ -114,6 +120,7 @@ class Schema:
 
     def _study_members(self, parent: Field, members: Members, depth: int) -> None:
         regular, known = self._regular, parent.members
+        parent.openings += bool(members)
         for key, value in members.items():
             field = known.get(key) or self._admit(parent, key)
             if field is None:
@@ -122,24 +129,29 @@ class Schema:
             if (regular or not field.values) and not is_blank(value):
                 field.present += regular
                 self._note(field, value)
-            if (opener := OPENERS.get(field.verdict.kind)) and self._opens(field, depth):
+            if (opener := OPENERS.get(field.verdict.kind)) and _may_open(field, depth):
                 self._study_members(field, opener(value), depth + 1)
-
-    def _opens(self, field: Field, depth: int) -> bool:
-        return depth < MAX_DEPTH and field.role in (Role.FEATURE, Role.UNLISTED)
 
     def _admit(self, parent: Field, key: Any) -> Field | None:
         name = f"{parent.name}.{key}" if parent is not self.root else str(key)
         field = self.fields.get(name)  # `{"a.b": 1}` and `{"a": {"b": 1}}` are one field
         if field is None:
-            if len(self.fields) >= MAX_FIELDS or len(name) > MAX_NAME:
+            if (
+                len(self.fields) >= MAX_FIELDS
+                or len(name) > MAX_NAME
+                or name.count(".") > MAX_DEPTH
+            ):
                 return None
-            if parent.values > FOUNDING_ROWS and not self._keeps_coming(name):
+            if parent.openings > FOUNDING_ROWS and not self._keeps_coming(name):
                 return None
             declared = None if parent.declared else self._roles.declared_type(name)
             role = self._roles.of(name)
-            field = Field(name, role, Kind(declared) if declared else None, self._row)
+            field = Field(name, role, Sample(name, self._row), Kind(declared) if declared else None)
             self.fields[name] = field
+        if parent is not self.root:
+            if field.holder not in (None, parent):
+                return None  # every further spelling would multiply the paths to its members
+            field.holder = parent
         parent.members[key] = field
         self._changed, self._last_news = True, self._row
         return field
@@ -186,9 +198,10 @@ class Schema:
                 field.late_changes += settled
                 field.members.clear()
                 field.types.clear()
+                field.openings = 0
 
     def _choose_uses(self) -> None:
-        reachable = self._features_in(self.root)
+        reachable = _features_in(self.root)
         informative = any(
             field.verdict.kind not in (*BOOKKEEPING, *OPENERS, Kind.EMPTY) for field in reachable
         )
@@ -209,10 +222,15 @@ class Schema:
             field.use, field.was_read = use, field.values > 0
         self.revision += revised
 
-    def _features_in(self, parent: Field) -> list[Field]:
-        found = []
-        for field in parent.members.values():
-            holds_fields = field.verdict.kind in OPENERS
-            if field.role is Role.FEATURE or (field.role is Role.UNLISTED and holds_fields):
-                found += [field, *self._features_in(field)]
-        return found
+
+def _may_open(field: Field, depth: int) -> bool:
+    return depth < MAX_DEPTH and field.role in (Role.FEATURE, Role.UNLISTED)
+
+
+def _features_in(parent: Field) -> list[Field]:
+    found = []
+    for field in parent.members.values():
+        holds_fields = field.verdict.kind in OPENERS
+        if field.role is Role.FEATURE or (field.role is Role.UNLISTED and holds_fields):
+            found += [field, *_features_in(field)]
+    return found

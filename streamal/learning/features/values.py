@@ -24,6 +24,7 @@ LISTS = (list, tuple, np.ndarray)
 _NO_CATEGORY = frozenset(("", "n/a", "#n/a", "<na>", "nan", "null", "\\n"))
 """Fewer than for numbers: `NA` is a country, and `none` an answer."""
 _DRESSED_NUMBER = re.compile(r"(-?)[$€£¥]? ?(\d{1,3}(?:,\d{3})+(?=\.)|\d+)(\.\d+)? ?[%€]?")
+_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::[0-5]\d)?")
 _JSON = orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
 
 Result = TypeVar("Result")
@@ -48,7 +49,7 @@ class Memo(dict[Any, Result]):
 
 
 def to_number(value: Any) -> float:
-    """Read a number, a boolean or the text of one. Anything else is NaN."""
+    """Read a number, a boolean, the text of one, or a time of day in hours. All else is NaN."""
     if value is None:
         return math.nan
     try:
@@ -59,6 +60,8 @@ def to_number(value: Any) -> float:
     text = value.strip().lower()
     if parts := _DRESSED_NUMBER.fullmatch(text):
         return float("".join(parts.groups("")).replace(",", ""))
+    if parts := _TIME_OF_DAY.fullmatch(text):
+        return int(parts[1]) + int(parts[2]) / 60
     return TRUTHS.get(text, math.nan)
 
 
