@@ -21,16 +21,16 @@ BUDGET = 0.001
 BATCH = 2000
 
 
-def ours(stream: Stream) -> tuple[float, list]:
-    learner = ActiveLearner(budget=BUDGET)
+def ours(stream: Stream, batch: int = BATCH, **settings) -> tuple[float, list]:
+    learner = ActiveLearner(**{"budget": BUDGET} | settings)
     learner.learn(Label(**label) for label in stream.warm)
     learner.predict(stream.examples[:1])
     began, batches = time.process_time(), []
-    for start in range(0, len(stream.examples), BATCH):
-        predictions, queries = learner.observe(stream.examples[start : start + BATCH])
+    for start in range(0, len(stream.examples), batch):
+        predictions, queries = learner.observe(stream.examples[start : start + batch])
         learner.learn(Label(id=each.id, label=stream.truths[int(each.id)]) for each in queries)
         batches.append(predictions.values)
-    return time.process_time() - began, [value for batch in batches for value in batch]
+    return time.process_time() - began, [value for values in batches for value in values]
 
 
 def rivers(stream: Stream) -> tuple[float, list]:

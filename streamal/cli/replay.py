@@ -101,12 +101,8 @@ def _show(title: str, scorecards: dict[str, Scorecard]) -> None:
 
 
 def _advise(simulation: Simulation) -> None:
-    notes = []
-    for field in simulation.learner.encoder.fields():
-        if field.likely_leak:
-            notes.append(f"{field.name} predicts the label almost perfectly: is it a leak?")
-        if field.suggestion:
-            notes.append(f"{field.name}: {field.suggestion}")
+    fields = simulation.learner.encoder.fields()
+    notes = [f"{field.name}: {field.suggestion}" for field in fields if field.suggestion]
     classes = simulation.learner.classes.names
     if len(classes) > CLASSES_SHOWN and all(
         re.fullmatch(r"-?\d*\.\d+", name) for name in classes[:5]

@@ -26,7 +26,7 @@ from streamal.learning.selection import Rows, Selector
 from streamal.learning.shortlist import Candidate
 from streamal.learning.strategies import choose_strategy
 from streamal.learning.tutor import Tutor
-from streamal.messages import Example, Label, LabelValue, Query, id_text
+from streamal.messages import Example, Label, LabelValue, Query
 
 WAITING_PER_OPEN = 10
 """On its own, a learner takes late labels for this many times `max_open_queries` past queries."""
@@ -119,7 +119,7 @@ class ActiveLearner:
     ) -> Outcome:
         """Predict a batch and choose what to ask. `times` say when each example happened."""
         now = self._clock()
-        ids = self._ids(examples) if ids is None else ids
+        ids = self.encoder.ids(examples) if ids is None else ids
         features = self.encoder.observe(examples)
         knowledge = self._tutor.show(features)
         predictions = self._predict(features, ids)
@@ -142,7 +142,7 @@ class ActiveLearner:
         self, examples: Sequence[Example], ids: Sequence[str | None] | None = None
     ) -> Predictions:
         """Predict a batch. Nothing is asked for or learned."""
-        ids = self._ids(examples) if ids is None else ids
+        ids = self.encoder.ids(examples) if ids is None else ids
         return self._predict(self.encoder.encode(examples), ids)
 
     def ask(
@@ -154,7 +154,7 @@ class ActiveLearner:
         """
         if not examples:
             return []
-        ids = self._ids(examples) if ids is None else ids
+        ids = self.encoder.ids(examples) if ids is None else ids
         scores = self._tutor.show(self.encoder.observe(examples)).score(self.strategy, examples)
         round = self._round(self._clock())
         for row, (id, example) in enumerate(zip(ids, examples, strict=True)):
@@ -187,7 +187,9 @@ class ActiveLearner:
     def teach(self, examples: Sequence[Example], labels: Sequence[LabelValue]) -> None:
         """Learn from examples that were never asked about. Teaching them again changes nothing."""
         name = HistoryIds()
-        rows = zip(self._ids(examples), map(self.encoder.redact, examples), labels, strict=True)
+        rows = zip(
+            self.encoder.ids(examples), map(self.encoder.redact, examples), labels, strict=True
+        )
         self.learn(
             _label(id=id or name(example), label=label, example=example)
             for id, example, label in rows
@@ -269,11 +271,6 @@ class ActiveLearner:
     def set_stream_share(self, share: float) -> None:
         """Say what part of the stream this replica reads, from 0 to 1."""
         self._selector.stream_share = share
-
-    def _ids(self, examples: Sequence[Example]) -> list[str | None]:
-        field = self.settings.id_field
-        ids = [example.get(field) for example in examples]
-        return [id if id is None or type(id) is str else str(id_text(id)) for id in ids]
 
     def _predict(self, features: Features, ids: Sequence[str | None]) -> Predictions:
         predictions, failures = self.knowledge.predict(features, ids, self._tutor.version)

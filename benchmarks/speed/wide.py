@@ -1,0 +1,172 @@
+"""Every feature through each interface, at a usual size and at ten times that.
+
+    python -m benchmarks.speed.wide
+
+Prints Markdown tables of CPU time. Streams start from 300 labels, and ask about 1% of their rows.
+"""
+
+import argparse
+import resource
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import orjson
+
+from benchmarks.speed import library, shapes
+from benchmarks.speed.stage import Stage, cpu_seconds
+from benchmarks.speed.streams import Stream
+from streamal.learning.strategies import STRATEGIES
+from tests.support import Cluster, Service
+from tests.support.service import STREAMAL
+
+BUDGET = 0.01
+ROWS = (3000, 30_000)
+FILE_ROWS = (10_000, 100_000)
+REQUEST = 1000
+
+
+@contextmanager
+def scratch():
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def write(path: Path, stream: Stream, labelled: int | None = None) -> Path:
+    rows = zip(stream.examples, stream.truths, strict=True)
+    with path.open("wb") as file:
+        for at, (example, truth) in enumerate(rows):
+            label = truth if labelled is None or at < labelled else None
+            file.write(orjson.dumps(example | {"label": label}) + b"\n")
+    return path
+
+
+def command(*arguments: object) -> float:
+    def spent() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before = spent()
+    done = subprocess.run([*STREAMAL, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return spent() - before
+
+
+def through_python(stream: Stream, batch: int = REQUEST, **settings) -> float:
+    return library.ours(stream, batch, **{"budget": BUDGET} | settings)[0]
+
+
+def through_simulate(stream: Stream, budget: float = BUDGET, **_) -> float:
+    with scratch() as folder:
+        return command(
+            "simulate", write(folder / "rows.jsonl", stream), "--budget", budget, "--json"
+        )
+
+
+def through_kafka(brokers: str, stream: Stream, budget: float = BUDGET, **_) -> float:
+    with (
+        scratch() as folder,
+        Stage(brokers, shapes.on_the_wire(stream)) as stage,
+        stage.service(folder, budget=budget) as service,
+    ):
+        service.start().post("/v1/predict", stream.examples[:1])
+        before = cpu_seconds(service)
+        stage.start_labeler()
+        stage.send_examples()
+        service.wait_for_status(600, examples=len(stream.examples))
+        return cpu_seconds(service) - before
+
+
+def through_http(stream: Stream, route: str, batch: int = REQUEST, budget: float = BUDGET) -> float:
+    """On the embedded log. Nobody answers, so that the figure is the route's and the scoring's."""
+    examples = shapes.on_the_wire(stream).examples
+    with scratch() as folder, Service(folder, budget=budget) as service:
+        service.start().post("/v1/labels", stream.warm)
+        service.post("/v1/predict", examples[:1])
+        before = cpu_seconds(service)
+        for start in range(0, len(examples), batch):
+            service.post(route, examples[start : start + batch])
+        service.wait_for_status(600, examples=len(examples) * (route == "/v1/examples"))
+        return cpu_seconds(service) - before
+
+
+def table(*headings: str) -> None:
+    print("", f"| {' | '.join(headings)} |", "|---" * len(headings) + "|", sep="\n")
+
+
+def line(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def per_row(streams: list[Stream], run, **options) -> str:
+    return " / ".join(f"{run(each, **options) / len(each.examples) * 1e6:,.0f}" for each in streams)
+
+
+def streams_table() -> None:
+    table("µs a row", "Python", "`simulate`", "Kafka", "`/v1/examples`", "`/v1/predict`")
+    cases = [(shape, shape, {}) for shape in shapes.SHAPES]
+    cases.insert(1, ("16 numbers, a budget of 5%", "16 numbers", {"budget": 0.05}))
+    with Cluster(1) as cluster:
+        runs = (
+            through_python,
+            through_simulate,
+            lambda stream, **options: through_kafka(cluster.brokers, stream, **options),
+            lambda stream, **options: through_http(stream, "/v1/examples", **options),
+            lambda stream, **options: through_http(stream, "/v1/predict", **options),
+        )
+        for name, shape, options in cases:
+            streams = [shapes.make(shape, count) for count in ROWS]
+            line(name, *(per_row(streams, run, **options) for run in runs))
+        few = [shapes.make("16 numbers", count // 10) for count in ROWS]
+        singly = [per_row(few, runs[at], batch=1) for at in (0, 3, 4)]
+        line("One at a time, a tenth as many", singly[0], "", "", *singly[1:])
+
+
+def strategies_table() -> None:
+    table("Strategy, in Python", "µs a row")
+    streams = [shapes.make("16 numbers", count) for count in ROWS]
+    for name, strategy in STRATEGIES.items():
+        if "classification" in strategy.tasks:
+            line(f"`{name}`", per_row(streams, through_python, strategy=name))
+
+
+def commands_table() -> None:
+    table("Seconds", *(f"{count:,} rows" for count in FILE_ROWS))
+    columns = [time_commands(shapes.make("16 numbers", count)) for count in FILE_ROWS]
+    for name in columns[0]:
+        line(name, *(f"{column[name]:.1f}" for column in columns))
+
+
+def time_commands(stream: Stream) -> dict[str, float]:
+    """A command's figure includes the work that it gives the service."""
+    count = len(stream.examples)
+    with scratch() as folder, Service(folder, budget=0.001) as service:
+        rows, pool = write(folder / "rows.jsonl", stream), write(folder / "pool.jsonl", stream, 200)
+        seconds = {"`run`, until ready, with no labels": cpu_seconds(service.start())}
+        for name, counter in (("teach", "labels"), ("send", "examples")):
+            before = cpu_seconds(service)
+            own = command(name, rows, "--url", service.url)
+            service.wait_for_status(600, **{counter: count})
+            seconds[f"`{name}`"] = own + cpu_seconds(service) - before
+        service.stop()
+        return seconds | {
+            "`run`, until ready, with that many labels": cpu_seconds(service.start()),
+            "`export`": command("export", "--state-dir", service.state_dir),
+            "`inspect`": command("inspect", rows),
+            "`rank --count 50`": command("rank", pool, "--count", 50),
+            "`suggest`": command("suggest", pool),
+        }
+
+
+def main() -> None:
+    tables = {"streams": streams_table, "strategies": strategies_table, "commands": commands_table}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", nargs="+", default=list(tables), choices=tables)
+    for name in parser.parse_args().tables:
+        tables[name]()
+
+
+if __name__ == "__main__":
+    main()
