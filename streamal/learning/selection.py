@@ -23,8 +23,11 @@ SHORTEST_HORIZON = 32
 """and for at least this many examples."""
 RATE_HORIZON = 1000
 """A budget in people's time keeps more, so that a nightly batch can feed the next day's queue."""
-CANDIDATES_PER_LABEL = 32
-LABELS_AT_ONCE = 4
+CANDIDATES = 96
+"""The best by the cheap score are scored in full: this many for one label,"""
+CANDIDATES_PER_LABEL = 6
+"""and this many more for each further label of the same moment."""
+LABELS_AT_ONCE = 16
 """A large batch is cut into parts worth this many labels, as each pick rescores its whole part."""
 CHEAP_LABELS_AT_ONCE = 64
 PENDING = 100
@@ -192,4 +195,4 @@ class Selector:
 
 
 def _breadth(labels: float) -> int:
-    return int(CANDIDATES_PER_LABEL * max(labels, HORIZON))
+    return CANDIDATES + int(CANDIDATES_PER_LABEL * max(labels - 1, 0))
