@@ -32,8 +32,9 @@ def open_envelopes(value: Any) -> Opened:
         elif type(value) is not dict or value.keys().isdisjoint(MARKS):
             break
         elif _is_connect(value):
-            value = GONE if value["payload"] is None else typed(value["payload"], value["schema"])
-        elif "specversion" in value and "source" in value and "type" in value:
+            payload = value["payload"]
+            value = GONE if payload is None else typed(payload, value.get("schema"))
+        elif _is_cloud_event(value):
             event_id, value = value.get("id"), _event_data(value)
         elif _is_debezium(value):
             is_change, value = True, value["after"] if value["op"] in _ROW_CHANGES else GONE
@@ -47,10 +48,14 @@ def open_envelopes(value: Any) -> Opened:
 
 
 def _is_connect(value: dict[str, Any]) -> bool:
-    if value.keys() != {"schema", "payload"}:
-        return False
-    schema = value["schema"]
-    return schema is None or (type(schema) is dict and "type" in schema)
+    if value.keys() == {"payload"}:  # a change whose bulky schema was stripped
+        return type(value["payload"]) is dict and _is_debezium(value["payload"])
+    return value.keys() == {"schema", "payload"} and isinstance(value["schema"], dict | None)
+
+
+def _is_cloud_event(value: dict[str, Any]) -> bool:
+    has_parts = "data" in value or ("source" in value and "type" in value)
+    return has_parts and type(value.get("specversion")) is str
 
 
 def _is_debezium(value: dict[str, Any]) -> bool:

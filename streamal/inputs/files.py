@@ -9,6 +9,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO, cast
 
@@ -140,17 +141,25 @@ def _rows(file: io.BufferedReader, settings: InputSettings, warn: Warn) -> Itera
     text = io.TextIOWrapper(stream, settings.file_encoding)
     try:
         if _JSON_START.match(start.decode(settings.file_encoding, "ignore")):
-            yield from _decoded(read_json(text, settings.max_record_bytes), settings)
+            values = read_json(text, settings.max_record_bytes)
+            yield from _not_one_lump(_decoded(values, settings))
         else:
-            yield from read_table(_lines(text, settings.max_record_bytes), settings, warn)
+            yield from read_table(_lines(text, settings), settings, warn)
     finally:
         if not text.closed:
             text.detach()
 
 
-def _lines(text: TextIO, limit: int) -> Iterator[str]:
+def _lines(text: TextIO, settings: InputSettings) -> Iterator[str]:
     """A line past the limit is cut, to be refused without being held whole."""
-    return iter(lambda: text.readline(limit + 1), "")
+    number = 1
+    try:
+        while line := text.readline(settings.max_record_bytes + 1):
+            yield line
+            number += 1
+    except UnicodeDecodeError as error:
+        number += error.object.count(b"\n", 0, error.start)
+        raise InputError(f"line {number}: {_encoding_problem(error, settings)}") from None
 
 
 def _decoded(values: Iterator[tuple[str, Any]], settings: InputSettings) -> Iterator[Example]:
@@ -164,6 +173,20 @@ def _decoded(values: Iterator[tuple[str, Any]], settings: InputSettings) -> Iter
             if id is not None and find_key(example, settings.id_field) is None:
                 example[settings.id_field] = id
             yield example
+
+
+def _not_one_lump(rows: Iterator[Example]) -> Iterator[Example]:
+    """Refuse `{"data": [...]}` and pandas' `{"x": {"0": ...}}`, which would pass for one row."""
+    first = list(islice(rows, 2))
+    if len(first) == 1 and (parts := list(first[0].values())):
+        is_wrapper = len(parts) == 1 and isinstance(parts[0], list) and dict in map(type, parts[0])
+        if is_wrapper or all(isinstance(part, dict) and "0" in part for part in parts):
+            raise InputError(
+                f"it is one object ({listing(first[0], 5)}) and not a list of rows: "
+                "save it as JSON Lines, or set payload_path to where its rows are"
+            )
+    yield from first
+    yield from rows
 
 
 def _standardised(rows: Iterator[Example], settings: InputSettings) -> Iterator[Example]:

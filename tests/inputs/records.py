@@ -74,6 +74,7 @@ SHAPES = {
     "connect with no schema": {"schema": None, "payload": ROW},
     "connect around text": {"schema": {"type": "string"}, "payload": json.dumps(ROW)},
     "debezium": change(ROW),
+    "debezium with its schema stripped": {"payload": change(ROW)},
     "debezium snapshot": change(ROW, "r"),
     "debezium wrapped": {"schema": CHANGE_SCHEMA, "payload": change(ROW | {"amount": "BOI="}, "u")},
     "debezium for MongoDB": change(json.dumps(ROW)),

@@ -126,7 +126,7 @@ FAULTS = {
     "ambiguous comma": ("a;label\n950;x\n1,234;y\n", "line 3: '1,234' .* 1234 or 1.234"),
     "ambiguous point": ("a;label\n950;x\n1.234;y\n", "line 3: '1.234' .*decimal_mark"),
     "two marks": ("a;label\n1,5;x\n2,5;x\n3.5;y\n", "line 4: '3.5' in column a does not fit"),
-    "latin-1": (CLEAN.encode("cp1252"), "not utf-8 text.*file_encoding"),
+    "latin-1": (CLEAN.encode("cp1252"), "line 3: it is not utf-8 text.*file_encoding"),
     "utf-16": (CLEAN.encode("utf-16"), "not utf-8 text.*utf-16"),
     "large row": ("a,label\n" + "x" * 1_000_001, "line 2: .*max_record_bytes"),
     "large value": ('{"a": "' + "x" * 3_000_000, "line 1: larger than max_record_bytes"),
@@ -135,6 +135,9 @@ FAULTS = {
     "cut Parquet": (TWINS["Parquet"][:-20], "cannot read it as Parquet"),
     "damaged Parquet": (TWINS["Parquet"][:5] + bytes(9) + TWINS["Parquet"][14:], "as Parquet"),
     "broken line": (LINES + '{"a": }\n' + LINES, "line 4: not JSON"),
+    "wrapped list": (json.dumps({"data": ROWS}), r"one object \(data\).*payload_path"),
+    "by column": ('{"x": {"0": 1}, "label": {"0": "a"}}', "not a list of rows"),
+    "late latin-1": (b"a,label\n" + b"1,x\n" * 9000 + b"2,\xe9\n", "line 9002: "),
     "cut list": (json.dumps(ROWS)[:-1], "ends before its list does"),
     "bare number": (LINES + "\n42\n", "line 5: an example must be a JSON object"),
     "deep": ('{"a":' * 100_000, "line 1: nested more than"),
@@ -155,6 +158,7 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 def test_settings_settle_what_is_ambiguous(read):
+    assert read(json.dumps({"data": ROWS}), payload_path="data") == ROWS
     assert read(CLEAN.encode("utf-16"), file_encoding="utf-16") == ROWS
     assert read("a;b\n950;x\n1.234;y\n", decimal_mark=",")[1]["a"] == 1234
     assert read("a;b\n950;x\n1.234;y\n", decimal_mark=".")[1]["a"] == 1.234
