@@ -19,8 +19,8 @@ from streamal.messages import Example
 Goal = Literal["learn", "maximize", "minimize"]
 
 SURVEY = {"learn": 256, "maximize": 32, "minimize": 32}
-"""Random examples that show the model the domain. For learning they stand for what is to come."""
-FIRST_DRAWS, FRESH_DRAWS, STARTING_ROWS = 2000, 64, 500
+"""Random examples show the model the domain, if it has bounds or the rows are fewer than this."""
+FIRST_DRAWS, STARTING_ROWS, FRESH_STARTS = 2000, 500, 64
 PARENTS, CHILDREN = 16, 24
 STEPS = 0.2 / 2.0 ** np.arange(8)
 """How far children stray from their parents in each generation, as a share of each range."""
@@ -66,8 +66,9 @@ def suggest(
         labels = _merits(encode_labels(labels, Classes(settings)), goal)
     rng = np.random.default_rng([settings.seed, len(rows)])
     table = [row | {settings.label_field: labels.get(at)} for at, row in enumerate(domain.rows)]
-    survey = domain.examples(rng.random((SURVEY[goal], len(domain.axes))))
-    study = Study(table + survey, settings, estimator)
+    if bounds or len(rows) < SURVEY[goal]:
+        table += domain.examples(rng.random((SURVEY[goal], len(domain.axes))))
+    study = Study(table, settings, estimator)
     strategy = choose_strategy(settings, study.model.offers, _best(study) if optimises else None)
     known = {study.encoder.identity(table[row]) for row in labels}
 
@@ -77,7 +78,7 @@ def suggest(
         is_known = [study.encoder.identity(each) in known for each in examples]
         return np.where(is_known, -np.inf, sound_scores(strategy.score, evidence))
 
-    starts = [domain.rows[row] for row in rng.permutation(len(rows))[:STARTING_ROWS]]
+    starts = [table[row] for row in rng.permutation(len(table))[:STARTING_ROWS]]
     point, worth = _climb(score, domain.points(starts), rng)
     example = domain.nested(domain.examples(point[None])[0])
     return Suggestion(example, worth if np.isfinite(worth) else 0.0, strategy.name)
@@ -107,7 +108,7 @@ def _climb(
 ) -> tuple[Floats, float]:
     """Search the unit cube by evolution, which needs no gradient and so suits any strategy."""
     width = starts.shape[1]
-    points = np.vstack([rng.random((FIRST_DRAWS, width)), starts])
+    points = np.vstack([starts, rng.random((FIRST_DRAWS, width))])
     for step in STEPS:
         parents = points[np.argsort(-score(points), kind="stable")[:PARENTS]]
         children = np.repeat(parents, CHILDREN, axis=0)
@@ -115,6 +116,7 @@ def _climb(
         # Small steps would never leave a category, so now and then a field is drawn afresh.
         is_redrawn = rng.random(children.shape) < 0.3 / width
         children = np.where(is_redrawn, rng.random(children.shape), np.clip(children + moves, 0, 1))
-        points = np.vstack([rng.random((FRESH_DRAWS, width)), parents, children])
+        # Typical rows go first, since a model may take its first candidates for reference rows.
+        points = np.vstack([rng.permutation(starts)[:FRESH_STARTS], parents, children])
     scores = score(points)
     return points[scores.argmax()], float(scores.max())

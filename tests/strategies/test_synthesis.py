@@ -66,6 +66,14 @@ def test_to_learn_values_it_asks_in_the_gap():
     assert 3 < suggest(rows).example["x"] < 7
 
 
+def test_to_learn_from_many_rows_it_keeps_near_them():
+    points = np.random.default_rng(0).laplace(size=(1000, 6))
+    rows = [dict(zip("abcdef", point.tolist(), strict=True)) for point in points]
+    for row in rows[:40]:
+        row["label"] = row["a"] + row["b"] > 0
+    assert np.abs(list(suggest(rows).example.values())).max() < 4
+
+
 def test_it_asks_nothing_twice_while_there_is_something_new():
     rows = []
     for _ in range(6):

@@ -1,4 +1,5 @@
 import json
+import shutil
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,11 +10,11 @@ from streamal.errors import InputError
 
 if TYPE_CHECKING:
     from streamal.learning.pool import Pick
+    from streamal.messages import Example
 
 Count = Annotated[int, typer.Option("--count", metavar="K", min=1, help="How many rows to pick.")]
 Queue = Annotated[
-    bool,
-    typer.Option("--queue", help="Put the picks on a running service's queue; --url implies it."),
+    bool, typer.Option("--queue", help="Put the picks on a service's queue; --url implies it.")
 ]
 
 
@@ -37,7 +38,6 @@ def command(
     from streamal.config.settings import load_settings
     from streamal.inputs.files import read_rows
     from streamal.learning.pool import rank
-    from streamal.learning.study import labels_of
 
     settings = load_settings(
         config,
@@ -51,38 +51,51 @@ def command(
         seed=seed,
     )
     rows = list(read_rows(file, settings, require_label=label_column is not None))
-    labels = len(labels_of(rows, settings.label_field))
-    if labels == len(rows):
-        raise InputError(
-            f"every row of {file} has a label; leave it empty in the rows to pick from"
-        )
+    pool = _find_pool(rows, settings.label_field)
     picks = rank(rows, count, settings)
-    if not labels:
-        print(f"No row has a {settings.label_field!r}, so this is a cold start.", file=sys.stderr)
+    if pool == len(rows):
+        _note(f"No row has a {settings.label_field!r}, so this is a cold start.")
     if queue or url:
         from streamal.cli.client import Client
 
         with Client(settings, url) as client:
             receipt = client.ask([pick.example for pick in picks])
-        print(f"Queued {receipt.accepted} of {len(picks)} picks.", file=sys.stderr)
+        _note(f"Queued {receipt.accepted} of {len(picks)} picks.")
     if as_json:
-        print(json.dumps([vars(pick) for pick in picks], default=str))
+        print(_as_text([vars(pick) for pick in picks]))
     else:
-        _print_table(
-            picks, f"{picks[0].reason}: {labels:,} labels, {len(rows) - labels:,} in the pool"
-        )
+        print(f"{picks[0].reason}: {len(rows) - pool:,} labels, {pool:,} in the pool")
+        _print_table(picks)
 
 
-def _print_table(picks: list["Pick"], title: str) -> None:
-    import shutil
+def _find_pool(rows: list["Example"], field: str) -> int:
+    """Count the rows with no label. A mark such as NA is a class, unless no label is empty."""
+    from streamal.learning.features.values import MISSING_MARKS
+    from streamal.learning.study import labels_of
 
+    if pool := len(rows) - len(labels_of(rows, field)):
+        return pool
+    marked = [row for row in rows if str(row[field]).strip().lower() in MISSING_MARKS]
+    if not marked:
+        raise InputError(f"every row has a label; leave {field!r} empty in the rows to pick from")
+    marks = {str(row.pop(field)).strip() for row in marked}
+    _note(f"No label is empty, so the pool is the rows marked {' or '.join(sorted(marks))}.")
+    return len(marked)
+
+
+def _print_table(picks: list["Pick"]) -> None:
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    print(f"{title}. Rows count from 0.\n{'row':>8}  {'score':>10}  {'prediction':<14}  example")
+    print(f"{'row':>8}  {'score':>10}  {'prediction':<14}  example")
     for pick in picks:
-        guess, example = (
-            json.dumps(each, ensure_ascii=False, default=str)
-            for each in (pick.prediction, pick.example)
-        )
-        if isinstance(pick.prediction, float):
-            guess = f"{pick.prediction:.6g}"
-        print(f"{pick.row:>8}  {pick.score:>10.4g}  {guess:<14}  {example}"[:width])
+        guess = pick.prediction
+        shown = f"{guess:.6g}" if isinstance(guess, float) else _as_text(guess, False)
+        example = _as_text(pick.example, False)
+        print(f"{pick.row:>8}  {pick.score:>10.4g}  {shown:<14}  {example}"[:width])
+
+
+def _as_text(value: object, is_ascii: bool = True) -> str:
+    return json.dumps(value, ensure_ascii=is_ascii, default=str)
+
+
+def _note(message: str) -> None:
+    print(message, file=sys.stderr)
