@@ -34,7 +34,7 @@ def demo(tmp_path):
 def test_the_demo_learns_and_ends_by_itself(demo):
     process = demo("--seconds", "0")
     assert process.wait(240) == 0, process.output
-    labels, examples = re.search(r"(\d+) labels for ([\d,]+) examples", process.output).groups()
+    labels, examples = re.search(r"(\d+) of ([\d,]+) examples", process.output).groups()
     assert (int(labels), examples) == (pytest.approx(231, rel=0.05), "2,310")
     assert float(re.search(r"sent: ([\d.]+)%", process.output)[1]) > 80
 
@@ -47,4 +47,4 @@ def test_a_person_can_do_the_labeling(demo):
         assert len(item["example"]["message"].split()) > 5
         http.post("v1/desk/answers", json={"id": item["id"], "label": "billing"}).raise_for_status()
     assert process.stop() == 0
-    assert re.search(r"\n1 labels? for", process.output)
+    assert "\n1 of " in process.output

@@ -55,7 +55,7 @@ class WebSettings(Section):
     guidelines: str = Field("", description="The team's instructions, shown beside each item")
     show_guess: bool = Field(False, description="Show labelers what the model predicts")
     field_order: Names = Field((), description="The fields that labelers should see first")
-    lease: Duration = Field(120, description="How long an item is held after its labeler has left")
+    lease: Duration = Field(120, description="How long a page holds an item unless it renews it")
     second_opinion_share: float = Field(
         0, ge=0, le=1, description="The share of items that go to two labelers"
     )

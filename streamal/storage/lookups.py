@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from streamal.messages import Example, LabelValue
 from streamal.storage.state import LEDGER_FILE
 
+LATEST_QUERIES = 2000
+"""Second opinions are sought among this many answered queries. Every open page asks for them."""
 COMPARED_ANSWERS = 20_000
 """Agreement is worked out from this many of the latest answers to shared items."""
 
@@ -50,11 +52,14 @@ class Lookups:
 
     def answered_once(self, other_than: str, asked_since: float) -> list[str]:
         """The queries that one labeler has answered, and not this one; newest first."""
-        sql = """SELECT id FROM items WHERE asked_at >= ? AND label IS NOT NULL AND (
+        sql = """SELECT id FROM (
+                     SELECT id FROM items WHERE asked_at >= ? AND label IS NOT NULL
+                     ORDER BY asked_at DESC LIMIT ?
+                 ) AS latest WHERE (
                      SELECT count(*) = 1 AND labeler IS NOT ? FROM answers
-                     WHERE answers.id = items.id AND answers.label IS NOT NULL
-                 ) ORDER BY asked_at DESC"""
-        return [id for (id,) in self._rows(sql, asked_since, other_than)]
+                     WHERE answers.id = latest.id AND label IS NOT NULL
+                 )"""
+        return [id for (id,) in self._rows(sql, asked_since, LATEST_QUERIES, other_than)]
 
     def shared_items(self) -> list[dict[str | None, LabelValue]]:
         """For each item that several labelers have answered, what each of them said."""

@@ -7,10 +7,10 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.requests import ClientDisconnect
 
-from streamal.errors import InputError
+from streamal.errors import InputError, StreamalError
 from streamal.service.service import Service
-from streamal.storage.log import UnavailableError
 from streamal.web.bodies import describe_problem
 from streamal.web.guard import Guard
 from streamal.web.routes import admin, desk, health, stream
@@ -40,9 +40,13 @@ def build_app(service: Service) -> FastAPI:
     async def bad_request(_: Request, error: RequestValidationError) -> JSONResponse:
         return JSONResponse({"detail": describe_problem(error.errors()), "cause": "invalid"}, 422)
 
-    @app.exception_handler(UnavailableError)
-    async def unavailable(_: Request, error: UnavailableError) -> JSONResponse:
+    @app.exception_handler(StreamalError)
+    async def unavailable(_: Request, error: StreamalError) -> JSONResponse:
         return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
+
+    @app.exception_handler(ClientDisconnect)
+    async def hung_up(_: Request, error: ClientDisconnect) -> JSONResponse:
+        return JSONResponse({"detail": "the body was cut short"}, 400)
 
     return app
 

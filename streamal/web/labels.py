@@ -10,6 +10,8 @@ from streamal.service.service import Service
 from streamal.storage.wire import checked_label
 from streamal.web.access import Caller
 
+MAX_LABELS = 200_000
+
 Vetting = Callable[[Label], Label | None]
 """Gives the label to store, or None if there is nothing to do, or raises InputError."""
 
@@ -19,6 +21,8 @@ def take_labels(service: Service, body: bytes, caller: Caller) -> Receipt:
     vet = _as_admin(caller.name) if caller.role == "admin" else _as_labeler(service, caller.name)
     parsed = documents.parse(body)
     messages = parsed if isinstance(parsed, list) else [parsed]
+    if len(messages) > MAX_LABELS:
+        raise InputError(f"a list of more than the limit of {MAX_LABELS:,} labels", "too_large")
     labels: dict[int, Label] = {}
     refused = []
     for index, message in enumerate(messages):

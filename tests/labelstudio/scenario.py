@@ -83,7 +83,7 @@ def classification(url, transport, folder):
         tasks = studio.tasks()
         assert sorted(tasks) == list("abcde")
         assert studio.call("GET", f"/api/projects/{studio.project}/")["task_number"] == 5
-        assert tasks["a"]["data"]["text"] == "id: a\nx: 97\ncard:\n    name: <b>"
+        assert tasks["a"]["data"]["text"] == "id: a\nx: 97\ncard.name: <b>"
         assert tasks["a"]["predictions"][0]["result"] == choice("low")
 
         # The project is full, until people answer or skip.
@@ -117,6 +117,7 @@ def classification(url, transport, folder):
         site.post("/v1/queries", {"id": "b", "x": -1})
         bridge.exchange()
         assert site.label_of("b") is None
+        assert studio.tasks()["b"]["data"]["example"]["x"] == -1
 
 
 def regression_in_an_interface_of_ones_own(url, transport, folder):
@@ -124,8 +125,11 @@ def regression_in_an_interface_of_ones_own(url, transport, folder):
     foreign = [{"data": {"example": {"note": "somebody else's"}}}]
     studio.call("POST", f"/api/projects/{studio.project}/import", foreign)
     with Site(folder, budget=0, task="regression", classes="") as site:
-        site.post("/v1/queries", {"id": "a", "note": "two rooms"})
+        site.post("/v1/queries", {"id": "has no note", "rooms": 2})
         bridge = studio.bridge(site, LEGACY_TOKEN)
+        with pytest.raises(LabelStudioError, match="every field"):
+            bridge.exchange()
+        site.post("/v1/queries", {"id": "a", "note": "two rooms"})
         bridge.exchange()
         result = {"from_name": "price", "to_name": "note", "type": "number", "value": {"number": 0}}
         studio.annotate(studio.tasks()["a"], result=[result])

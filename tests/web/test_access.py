@@ -7,6 +7,7 @@ import pytest
 
 from streamal.config.settings import Settings
 from streamal.errors import SettingsError, StreamalError
+from streamal.service.status import Health
 from tests.web.harness import SECRETS, TOKENS, Site, bearer, points
 
 ANYONE = ("/", "/page/main.js", "/healthz", "/readyz", "/metrics", "/openapi.json")
@@ -66,6 +67,13 @@ def test_open_routes_hold_no_example_data(guarded, path):
     assert response.status_code == 200
     assert "confidential" not in response.text
     assert "default-src 'none'" in response.headers["content-security-policy"]
+
+
+def test_with_tokens_a_failing_probe_gives_no_reasons(guarded, monkeypatch):
+    failing = Health(ok=False, reasons=["cannot read 'confidential'"])
+    monkeypatch.setattr(guarded.service, "readiness", lambda: failing)
+    response = guarded.http.get("/readyz")
+    assert (response.status_code, response.json()) == (503, {"ok": False, "reasons": []})
 
 
 def test_a_label_carries_its_tokens_name_and_the_time_of_its_arrival(guarded):

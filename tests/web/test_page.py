@@ -73,6 +73,16 @@ def test_two_labelers_label_skip_undo_and_correct_by_keyboard(start, visit):
     wait_until(lambda: site.label_of(earlier.id) == earlier.label)
 
 
+def test_a_page_that_is_closed_or_left_alone_gives_its_item_back(start, visit):
+    for lease, walk_away in ((3600, lambda page: page.goto("about:blank")), (1, lambda _: None)):
+        with start(lease=lease) as site:
+            site.post("/v1/queries", points(1))
+            page = visit(site.url)
+            assert shown(page) == "p0"
+            walk_away(page)
+            assert wait_until(lambda: site.deal("stays")["items"])[0]["id"] == "p0"
+
+
 def test_markup_shows_as_text(start, visit):
     markup = "<img src=x onerror=alert(1)><i>it</i>"
     site = start(classes=[markup, "other"], guidelines=markup, show_guess=True)

@@ -84,6 +84,7 @@ def test_a_wrong_request_gets_one_line(start):
     responses = [site.http.post(f"/v1/{path}", content=body) for path in paths for body in bodies]
     responses += [site.http.get("/v1/queries", params={"limit": each}) for each in ("-1", "few")]
     responses.append(site.http.post("/v1/retract", json={"labeler": "a", "sinse": "2027-01-01"}))
+    responses += [site.http.post(f"/v1/{path}", json=[0] * 200_001) for path in paths[:2]]
     for response in responses:
         assert response.status_code == 422, response.request
         assert re.fullmatch(".{5,200}", response.json()["detail"])

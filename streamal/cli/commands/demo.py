@@ -16,6 +16,6 @@ def command(
     port: options.Port = None,
 ) -> None:
     """Watch the service learn from a stream. It needs no set-up and leaves nothing behind."""
-    from streamal.cli.demo.scenes import label_by_hand, watch
+    from streamal.cli.demo.scenes import take_part, watch
 
-    (label_by_hand if label else watch)(port, seconds)
+    (take_part if label else watch)(port, seconds)

@@ -7,7 +7,7 @@ from itertools import islice
 from river import datasets
 
 from streamal.cli.demo import tickets
-from streamal.cli.demo.stage import open_stage
+from streamal.cli.demo.stage import Row, open_stage
 from streamal.messages import Label
 
 WATCH_SECONDS = 15
@@ -20,7 +20,10 @@ SETTINGS = {"budget": "10%", "audit_share": 0.2}
 
 
 def watch(port: int | None, seconds: float | None) -> None:
-    rows = [({"id": f"segment-{n}", **x}, y) for n, (x, y) in enumerate(datasets.ImageSegments())]
+    rows: list[Row] = [
+        ({"id": f"segment-{number}"} | {str(name): value for name, value in x.items()}, y)
+        for number, (x, y) in enumerate(datasets.ImageSegments())
+    ]
     truths = {example["id"]: truth for example, truth in rows}
     classes = sorted(set(truths.values()))
     pause = (WATCH_SECONDS if seconds is None else seconds) * ROWS_A_STEP / len(rows)
@@ -44,7 +47,7 @@ def watch(port: int | None, seconds: float | None) -> None:
             time.sleep(max(started + step * pause - time.monotonic(), 0))
 
 
-def label_by_hand(port: int | None, seconds: float | None) -> None:
+def take_part(port: int | None, seconds: float | None) -> None:
     rows = tickets.generate(seed=0)
     task = {"classes": tickets.TEAMS, "guidelines": tickets.GUIDELINES, "show_guess": True}
     with open_stage(port, **task, **SETTINGS) as stage, stage.running():

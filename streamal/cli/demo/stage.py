@@ -48,7 +48,7 @@ class Stage:
             yield
         status = self.service.status()
         self.console.print(
-            f"\n{status.labels:,} labels for {status.examples:,} examples "
+            f"\n{status.labels:,} of {status.examples:,} examples got a label "
             f"({status.labels / max(status.examples, 1):.1%})."
         )
         if status.labels:

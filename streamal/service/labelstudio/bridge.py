@@ -8,13 +8,15 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from typing import Any
 
 from streamal.errors import SettingsError, StreamalError
 from streamal.learning.book import Answer, Item
+from streamal.learning.classes import Classes
 from streamal.messages import Label
 from streamal.service.blinding import guess_to_show
-from streamal.service.labelstudio.client import Client, Task
+from streamal.service.labelstudio.client import Client, Rejected, Task
 from streamal.service.labelstudio.tasks import (
     Control,
     TaskKey,
@@ -70,11 +72,13 @@ class Bridge:
                     for each in task.annotations
                     if (label := control.label(each)) is not None
                 ]
-        labels = []
+        labels: list[Label] = []
         for key, changed_at in changed.items():
             if item := self._item(key):
                 given = (answer for answers in self._answers[key].values() for answer in answers)
                 labels += _differences(item, given, changed_at)
+            else:
+                del self._answers[key]
         for refusal in self._service.submit_labels(labels).refused:
             log.warning("an answer from Label Studio was refused: %s", refusal.message)
 
@@ -95,15 +99,32 @@ class Bridge:
     def _offer(self, count: int, control: Control) -> None:
         if count <= 0:
             return
-        with self._service.locked() as (learner, _):
-            classes = list(learner.classes.names)
-        tasks = []
+        classes = Classes(self._settings).names
+        tasks: list[dict[str, Any]] = []
         for query in self._service.queue(count, {id for id, _ in self._answers}):
             guess = guess_to_show(query, self._settings)
             predictions = [control.prediction(guess)] if guess else []
             tasks.append({"data": task_data(query, classes), "predictions": predictions})
         if tasks:
+            self._add(tasks)
+        for key in filter(None, (key_of_task(task["data"]) for task in tasks)):
+            self._answers.setdefault(key, {})  # some editions import in the background
+
+    def _add(self, tasks: list[dict[str, Any]]) -> None:
+        """An import fails as a whole, and one task that does not fit must not hold up the rest."""
+        try:
             self._client.add(tasks)
+        except Rejected:
+            misfits = [task["data"]["streamal_id"] for task in tasks if not self._add_alone(task)]
+            if len(misfits) == len(tasks):
+                raise
+            log.warning("these items do not fit the Label Studio project's interface: %r", misfits)
+
+    def _add_alone(self, task: dict[str, Any]) -> bool:
+        with suppress(Rejected):
+            self._client.add([task])
+            return True
+        return False
 
     def _is_open(self, key: TaskKey) -> bool:
         item = self._item(key)

@@ -14,12 +14,21 @@ from streamal.messages import Time, to_iso, to_seconds
 
 PAGE_SIZE = 200
 TIMEOUT_SECONDS = 30
+ADVICE = {
+    400: "check that examples have every field that the project's interface shows",
+    401: "check label_studio_token",
+    404: "check label_studio_url and label_studio_project",
+}
 
 Filter = dict[str, object]
 
 
 class LabelStudioError(StreamalError):
     """Label Studio cannot be reached, or has refused a call."""
+
+
+class Rejected(LabelStudioError):
+    """Label Studio finds fault with what was sent."""
 
 
 class Annotation(BaseModel):
@@ -132,8 +141,7 @@ class Client:
 def _read(response: httpx.Response) -> Any:
     if response.is_success:
         return response.json()
-    advice = {401: "check label_studio_token", 404: "check label_studio_url and its project"}
-    raise LabelStudioError(
+    raise (Rejected if response.status_code == 400 else LabelStudioError)(
         f"Label Studio answered {response.status_code} to {response.request.url.path}; "
-        + advice.get(response.status_code, "its log has the reason")
+        + ADVICE.get(response.status_code, "its log has the reason")
     )

@@ -1,16 +1,21 @@
 """Turning queries into Label Studio's tasks, and its annotations into labels."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
+from pydantic import TypeAdapter, ValidationError
+
 from streamal.learning.book import Item, fingerprint
-from streamal.messages import Example, LabelValue, Query
+from streamal.messages import LabelValue, Query
 from streamal.service.blinding import Guess
 from streamal.service.labelstudio.client import Annotation, LabelStudioError
 
 TaskKey = tuple[str, str]
 """An item's id and a hash of its content, so that a reused id never inherits an answer."""
+
+_LABEL: TypeAdapter[LabelValue] = TypeAdapter(LabelValue)
 
 INTERFACES = {
     # Each task brings its choices, so the classes can change without touching the project.
@@ -53,7 +58,8 @@ class Control:
             if result.get("from_name") == self.name:
                 value = result.get("value", {}).get(self.kind.lower())
                 value = value[0] if isinstance(value, list) and len(value) == 1 else value
-                return value if isinstance(value, str | int | float) else None
+                with suppress(ValidationError):
+                    return _LABEL.validate_python(value)
         return None
 
 
@@ -77,13 +83,13 @@ def task_data(query: Query, classes: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _lines(fields: Example, indent: str) -> Iterator[str]:
-    for name, value in fields.items():
-        if isinstance(value, list) and any(isinstance(each, dict | list) for each in value):
-            value = {str(place): each for place, each in enumerate(value, 1)}
-        if isinstance(value, dict):
-            yield f"{indent}{name}:"
-            yield from _lines(value, indent + "    ")
-        else:
-            values = value if isinstance(value, list) else [value]
-            yield f"{indent}{name}: {', '.join(str(each) for each in values if each is not None)}"
+def _lines(value: Any, path: str) -> Iterator[str]:
+    """A line for each field. Nested ones get dotted names, as Label Studio drops indentation."""
+    if isinstance(value, list) and any(isinstance(each, dict | list) for each in value):
+        value = dict(enumerate(value, 1))
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _lines(inner, f"{path}.{name}" if path else name)
+    else:
+        values = value if isinstance(value, list) else [value]
+        yield f"{path}: {', '.join(str(each) for each in values if each is not None)}"

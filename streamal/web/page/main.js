@@ -13,6 +13,7 @@ import { drawProgress } from "./progress-view.js";
 const POLL_MS = 2000;
 
 let desk, itemView, progress;
+let progressDueAt = 0;
 let failure = null;
 let isWanted = false;
 let wake = () => {};
@@ -41,6 +42,14 @@ async function openDesk() {
     "beforeunload",
     (event) => failure && desk.outbox.unsent.length && event.preventDefault(),
   );
+}
+
+/** On a large ledger this takes a while, and is then asked for less often. */
+async function loadProgress() {
+  const started = Date.now();
+  if (started < progressDueAt) return;
+  progress = await call("/progress");
+  progressDueAt = started + Math.min(20 * (Date.now() - started), 30_000);
 }
 
 function noticeWords() {
@@ -93,7 +102,7 @@ while (!failure?.signedOut) {
   try {
     if (!desk) await openDesk();
     await desk.exchange(viewName() === "label" && !document.hidden);
-    if (viewName() === "progress" && !document.hidden) progress = await call("/progress");
+    if (viewName() === "progress" && !document.hidden) await loadProgress();
     failure = null;
   } catch (error) {
     failure = error;
