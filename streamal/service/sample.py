@@ -1,5 +1,6 @@
 """The latest unlabeled examples, from which a restart learns what the stream looks like."""
 
+import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,6 +14,7 @@ from streamal.service.replica import Replica
 from streamal.storage.log import UnavailableError
 
 MOST_BYTES = 8 * 2**20
+SAVE_SECONDS = 30
 
 
 class RecentSample:
@@ -21,10 +23,15 @@ class RecentSample:
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
         self._rows: deque[tuple[str | None, Example]] = deque(maxlen=RECENT)
-        self._is_saved = True
+        self._is_saved, self._saved_rows, self._saved_at = True, 0, time.monotonic()
+
+    @property
+    def is_due(self) -> bool:
+        has_doubled = len(self._rows) > 2 * self._saved_rows
+        return has_doubled or time.monotonic() > self._saved_at + SAVE_SECONDS
 
     def add(self, ids: Sequence[str | None], examples: Sequence[Example], size: int) -> None:
-        """`size` is that of one of their records."""
+        """`size` is about that of each, as JSON."""
         self._rows.extend(zip(ids[-RECENT:], examples[-RECENT:], strict=True))
         if len(self._rows) * size > MOST_BYTES:
             kept = islice(self._rows, len(self._rows) - MOST_BYTES // size, None)
@@ -49,7 +56,7 @@ class RecentSample:
         if not self._is_saved:
             with self._replica.lock, self._replica.ledger.transaction():
                 self._replica.ledger.set_recent(self._storable())
-            self._is_saved = True
+        self._is_saved, self._saved_rows, self._saved_at = True, len(self._rows), time.monotonic()
 
     def _storable(self) -> list[tuple[str | None, Example]]:
         journal, redact = self._replica.join.journal, self._replica.learner.encoder.redact

@@ -1,6 +1,5 @@
 """The service as the web layer and the command line see it."""
 
-import copy
 import itertools
 import logging
 import time
@@ -145,7 +144,7 @@ class Service:
         replica = self._running()
         limit = replica.log.max_bytes(Topic.LABELS)
         with replica.locked():
-            classes = copy.deepcopy(replica.join.classes)
+            classes = replica.join.classes.copy()
         parcel = self._intake.labels(labels, classes, limit)
         if parcel.records:
             replica.confirm(Topic.LABELS, parcel.records)

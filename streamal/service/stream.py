@@ -29,7 +29,6 @@ SMALLEST_POLL, LARGEST_POLL = 64, 8192
 COMMIT_SECONDS = 0.1
 MARK_SECONDS = 3600
 """The mark on the labels topic is committed at least this often, or the brokers would drop it."""
-SAMPLE_SECONDS = 30
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +55,7 @@ class Stream:
         self._mark: int | None = None
         """The group's mark on the labels topic, if it is this replica's to move."""
         self._committed_mark: int | None = None
-        self._committed_at = self._marked_at = self._sampled_at = -math.inf
+        self._committed_at = self._marked_at = -math.inf
 
     def run(self) -> None:
         replica = self._replica
@@ -64,6 +63,8 @@ class Stream:
         try:
             while not replica.stopping.is_set() and not self.guard.tripped:
                 self._turn(member)
+            if not self.guard.tripped:
+                self._commit(member)
         finally:
             self.member = None
             member.close()
@@ -90,18 +91,17 @@ class Stream:
             self._on_batch(time.monotonic() - began)
         if is_trickle:
             replica.stopping.wait(began + GATHER_SECONDS - time.monotonic())
-        if not records or began > self._committed_at + COMMIT_SECONDS or replica.stopping.is_set():
+        if not records or began > self._committed_at + COMMIT_SECONDS:
             self._commit(member)
-        if self.examples and began > self._sampled_at + SAMPLE_SECONDS:
+        if self._sample.is_due:
             self._sample.save()
-            self._sampled_at = began
 
     def _idle(self) -> bool:
         """Let the learner do what time brings. Says whether it has more to do."""
         replica = self._replica
         with replica.lock:
             queries = replica.records_for(replica.learner.idle())
-            is_relearning = replica.learner.stats.relearning
+            is_relearning = replica.learner.is_relearning
         self._send(Topic.QUERIES, queries)
         return is_relearning
 
@@ -139,7 +139,8 @@ class Stream:
                 self._publish(predictions, decoded, records)
             self.predictions = self.predictions + Counter(predictions.class_counts())
             last = records[decoded.positions[-1]]
-            self._sample.add(ids, decoded.examples, len(last.value or b""))
+            size = len(last.value or b"") // decoded.positions.count(decoded.positions[-1])
+            self._sample.add(ids, decoded.examples, size)
         if refused := [(records[position], error) for position, error in decoded.refused]:
             replica.persist(self.pulse, lambda: self.dead_letters.send(refused))
         self.examples += len(decoded.examples)

@@ -48,14 +48,14 @@ class Upkeep:
         if not replica.wait_until_read({topic: ends[topic] for topic in JOINED}, patience):
             return False
         with self._tidying:
-            if time.monotonic() >= self._next_purge:
-                self._purge()
             if replica.offsets != self._tidied_at:
                 self._repair()
                 self._drop_unmatched(read[Topic.LABELS])
                 if not self._scrub():
                     return False
                 self._tidied_at = read
+            if time.monotonic() >= self._next_purge:
+                self._purge()
         return True
 
     def _repair(self) -> None:
@@ -74,9 +74,8 @@ class Upkeep:
         with replica.lock, replica.ledger.transaction():
             deleted = retention.delete_purged(now - min(PURGE_GRACE, age))
             tombstones = retention.purges(now - age)
-            if deleted:
-                replica.ledger.set_fact("needs_scrub", True)
-                self._tidied_at = {}
+        if deleted:
+            replica.log.compact(replica.offsets)
         if tombstones:
             replica.confirm(Topic.QUERIES, tombstones)
             logger.info("purging %d queries that expired unanswered", len(tombstones))
@@ -101,7 +100,7 @@ class Upkeep:
         with replica.lock:
             if not ledger.fact("needs_scrub"):
                 return True
-            if not (replica.log.compact(ledger.offsets, self._is_erased) and ledger.scrub()):
+            if not (replica.log.erase(ledger.offsets, self._is_erased) and ledger.scrub()):
                 return False
             with ledger.transaction():
                 ledger.set_fact("needs_scrub", False)
@@ -114,4 +113,4 @@ class Upkeep:
             return False
         if record.topic == replica.settings.labels_topic:
             return record.offset < forgetting.offset
-        return record.timestamp / 1000 <= forgetting.at
+        return wire.time_of(record) <= forgetting.at

@@ -105,17 +105,21 @@ class EmbeddedLog(Log):
         positions = {Topic.EXAMPLES: max(self._ends[Topic.EXAMPLES] - count, 0)}
         return self.read(positions, 0, count).get(Topic.EXAMPLES, [])
 
-    def compact(self, read: Mapping[Topic, int], is_erased: Callable[[Record], bool]) -> bool:
+    def compact(self, read: Mapping[Topic, int]) -> None:
+        with self._grown, transaction(self._database, self._path):
+            self._database.execute(
+                """DELETE FROM records WHERE topic = 'queries' AND offset < :read
+                AND (value IS NULL OR offset NOT IN (
+                    SELECT max(offset) FROM records
+                    WHERE topic = 'queries' AND offset < :read GROUP BY key
+                ))""",
+                {"read": read[Topic.QUERIES]},
+            )
+
+    def erase(self, read: Mapping[Topic, int], is_erased: Callable[[Record], bool]) -> bool:
         with self._grown:
+            self.compact(read)
             with transaction(self._database, self._path):
-                self._database.execute(
-                    """DELETE FROM records WHERE topic = 'queries' AND offset < :read
-                    AND (value IS NULL OR offset NOT IN (
-                        SELECT max(offset) FROM records
-                        WHERE topic = 'queries' AND offset < :read GROUP BY key
-                    ))""",
-                    {"read": read[Topic.QUERIES]},
-                )
                 rows = self._database.execute("SELECT * FROM records WHERE key IS NOT NULL")
                 erased = [
                     (name, row[0])

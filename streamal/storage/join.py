@@ -97,7 +97,7 @@ class Join:
         yield from self._empty(holder)
 
     def _tombstone(self, record: Record) -> Iterator[Change]:
-        id, at = wire.key_text(record), record.timestamp / 1000
+        id, at = wire.key_text(record), wire.time_of(record)
         item, forgotten_at = self.ledger.get(id), wire.read_forgotten_at(record)
         if item is None or item.query is None:
             self.retention.note_in_step(id)
@@ -124,7 +124,7 @@ class Join:
         except InputError as broken:
             self.journal.add_broken(record.offset, broken)
             return
-        written_at = record.timestamp / 1000
+        written_at = wire.time_of(record)
         at = written_at if label.labeled_at is None else label.labeled_at
         if label.forget:
             yield from self._forget(label.id, max(at, written_at), record.offset)

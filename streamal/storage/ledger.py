@@ -33,7 +33,7 @@ CREATE TABLE answers (
     id TEXT NOT NULL, place INTEGER NOT NULL, labeler TEXT, label TEXT, at REAL NOT NULL,
     PRIMARY KEY (id, place)
 ) WITHOUT ROWID;
-CREATE INDEX by_labeler ON answers (labeler, at);
+CREATE INDEX by_labeler ON answers (labeler, at, label);
 CREATE TABLE journal (
     offset INTEGER PRIMARY KEY, id TEXT, label TEXT, labeler TEXT, at REAL, is_taught INTEGER,
     cause TEXT, error TEXT

@@ -166,10 +166,12 @@ class Log(ABC):
     def latest_examples(self, count: int) -> list[Record]:
         """About the last `count` records of the examples topic. Commits nothing."""
 
-    @abstractmethod
-    def compact(self, read: Mapping[Topic, int], is_erased: Callable[[Record], bool]) -> bool:
-        """Do what Kafka's cleaner does in its own time: drop replaced queries before the `read`
-        offsets. Also drop erased records, where the log allows. False means "ask again"."""
+    def compact(self, read: Mapping[Topic, int]) -> None:  # noqa: B027
+        """Drop the replaced queries before the `read` offsets. Kafka does that by itself."""
+
+    def erase(self, read: Mapping[Topic, int], is_erased: Callable[[Record], bool]) -> bool:
+        """Leave no trace of these records, where the log allows it. False means "ask again"."""
+        return True
 
     @abstractmethod
     def close(self) -> None: ...

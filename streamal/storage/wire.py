@@ -19,6 +19,7 @@ REPAIR = "streamal-repair"
 FORGOTTEN = "streamal-forgotten"
 """On a tombstone, the Unix time up to which the id's examples are to be erased."""
 LONGEST_ERROR = 1000
+LATEST_TIME = 1e10
 WithExample = TypeVar("WithExample", Query, Label)
 
 parse_label = Decoder(InputSettings(max_record_bytes=MAX_MESSAGE_BYTES)).parse
@@ -32,6 +33,11 @@ def size(message: Outgoing) -> int:
 
 def header(record: Record, name: str) -> bytes | None:
     return next((value for key, value in record.headers if key == name), None)
+
+
+def time_of(record: Record) -> float:
+    """A producer may give any timestamp, or none. Clamping to now would make replicas disagree."""
+    return min(max(record.timestamp / 1000, 0), LATEST_TIME)
 
 
 def key_text(record: Record) -> str:

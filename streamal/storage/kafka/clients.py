@@ -3,7 +3,7 @@
 import difflib
 import json
 import logging
-import ssl
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -16,9 +16,9 @@ from streamal.storage.kafka.security import security_options
 from streamal.storage.log import MAX_MESSAGE_BYTES, StorageError, UnavailableError
 
 _KNOWN = {
-    name
+    name: default
     for client in (KafkaAdminClient, KafkaConsumer, KafkaProducer)
-    for name in client.DEFAULT_CONFIG
+    for name, default in client.DEFAULT_CONFIG.items()
 }
 _GUARANTEES = {
     "acks": -1,
@@ -40,7 +40,8 @@ _OWN_SETTINGS = {
     "sasl_plain_password": "sasl_password",
     **{name: name for name in KafkaSettings.model_fields if name in _KNOWN},
 }
-_FOR_MEMBERS_ONLY = ("group_instance_id",)
+_BOOTSTRAP_FAILURE = re.compile(r"Bootstrap connection .*? failed: (?!.*timed out)(.*) \(backoff")
+_HUNG_UP = "the broker hung up, as it does on a wrong security_protocol, user or password"
 
 
 class Clients:
@@ -77,9 +78,7 @@ class Clients:
     def consumer(self, **config: Any) -> KafkaConsumer:
         config = self._config(KafkaConsumer, **config)
         if "group_id" not in config:
-            config = {
-                name: value for name, value in config.items() if name not in _FOR_MEMBERS_ONLY
-            }
+            config.pop("group_instance_id", None)
         return KafkaConsumer(**config)
 
     @contextmanager
@@ -101,30 +100,29 @@ class Clients:
         return {name: value for name, value in config.items() if name in client.DEFAULT_CONFIG}
 
 
-class _Failures(logging.Handler):
+class _Causes(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self.last = ""
+        self.seen: dict[str, None] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.getMessage().startswith("Bootstrap connection"):
-            self.last = record.getMessage().partition(" failed: ")[2].rpartition(" (backoff")[0]
+        if found := _BOOTSTRAP_FAILURE.match(record.getMessage()):
+            self.seen[found[1].replace("socket disconnected", _HUNG_UP)] = None
 
 
 @contextmanager
 def first_contact() -> Iterator[None]:
     """The client reports a wrong password or certificate as a timeout, and only logs the cause."""
-    failures, logger = _Failures(), logging.getLogger("kafka.net.manager")
-    logger.addHandler(failures)
+    causes, logger = _Causes(), logging.getLogger("kafka.net.manager")
+    logger.addHandler(causes)
     try:
         yield
     except UnavailableError as error:
-        cause = f" ({failures.last})" if failures.last else ""
-        raise UnavailableError(f"{error}{cause}") from None
-    except (ssl.SSLError, ValueError) as error:
+        raise UnavailableError("; ".join([str(error), *causes.seen][:3])) from None
+    except ValueError as error:
         raise SettingsError(f"cannot connect to Kafka with these settings: {error}") from None
     finally:
-        logger.removeHandler(failures)
+        logger.removeHandler(causes)
 
 
 def _passed_through(options: dict[str, Any]) -> dict[str, Any]:
@@ -142,5 +140,7 @@ def _passed_through(options: dict[str, Any]) -> dict[str, Any]:
             raise SettingsError(f"kafka_options: kafka-python has no setting {name}{hint}")
         with suppress(TypeError, ValueError):
             value = value if name.endswith(("_id", "_rack")) else json.loads(value)
+        if type(_KNOWN[name]) in (int, float) and type(value) not in (int, float):
+            raise SettingsError(f"kafka_options: {name} must be a number")
         passed[name] = value
     return passed

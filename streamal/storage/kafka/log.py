@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from operator import attrgetter
 
@@ -140,9 +140,6 @@ class KafkaLog(Log):
                         each for each in unread if (consumer.position(each, 0) or 0) < ends[each]
                     ]
         return sorted(records, key=attrgetter("timestamp"))[-count:]
-
-    def compact(self, read: Mapping[Topic, int], is_erased: Callable[[Record], bool]) -> bool:
-        return True
 
     def close(self) -> None:
         if self._producer is not None:

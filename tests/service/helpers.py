@@ -1,0 +1,118 @@
+"""Small streams, and another Kafka client than the service's own."""
+
+import json
+from contextlib import closing
+
+import numpy as np
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from streamal.messages import Label
+from streamal.storage import export
+from streamal.storage.ledger import Ledger
+from tests.support import wait_until
+
+
+def examples(count, start=0):
+    points = np.random.default_rng(start).normal(size=(count, 2)).round(4).tolist()
+    return [{"id": f"e{start + row}", "x": x, "y": y} for row, (x, y) in enumerate(points)]
+
+
+def truth(example):
+    return "high" if example["x"] > 0 else "low"
+
+
+def history(count, start=0, label=truth, **fields):
+    rows = examples(count, start)
+    return [Label(id=row["id"], label=label(row), example=row, **fields) for row in rows]
+
+
+def body(value):
+    return json.dumps(value).encode()
+
+
+def feed(service, rows):
+    """Submit examples to a service in this process, and wait until it has scored them."""
+    expected = service.status().examples + len(rows)
+    assert service.submit_examples(body(rows)).accepted == len(rows)
+    wait_until(lambda: service.status().examples >= expected, "the examples were scored")
+
+
+def predicted(service, *xs):
+    wait_until(lambda: not service.status().relearning, "the model had relearned")
+    return [each["prediction"] for each in service.predict(body([{"x": x, "y": 0} for x in xs]))]
+
+
+def exported(state_dir):
+    with closing(Ledger(state_dir, read_only=True)) as ledger:
+        return {row["id"]: row["label"] for row in export.rows(ledger)}
+
+
+def files_holding(state_dir, text):
+    return [path.name for path in state_dir.iterdir() if text.encode() in path.read_bytes()]
+
+
+class Topics:
+    """One test's topics, through confluent-kafka."""
+
+    def __init__(self, brokers, unique):
+        self.name = unique
+        names = ("examples", "queries", "labels", "dead_letters")
+        self.settings = {f"{name}_topic": unique(name) for name in names}
+        self.settings |= {"brokers": brokers, "group": unique("group"), "partitions": 2}
+        self.config = {"bootstrap.servers": brokers, "log_level": 0}
+        self.admin = AdminClient(self.config)
+        self._producer = Producer(self.config | {"message.max.bytes": 10**7})
+
+    def create(self, name, partitions=1, **config):
+        config = {key.replace("_", "."): value for key, value in config.items()}
+        topic = NewTopic(self.name(name), partitions, 1, config=config)
+
+        def is_created():  # a topic that was just deleted may linger
+            return self.admin.create_topics([topic])[topic.topic].exception() is None
+
+        wait_until(is_created, f"{name} was created")
+
+    def delete(self, name):
+        self.admin.delete_topics([self.name(name)])[self.name(name)].result()
+        self._producer = Producer(self.config)
+
+    def send(self, name, values, key=lambda value: None, **options):
+        failures = []
+        for value in values:
+            self._producer.produce(
+                self.name(name),
+                value if isinstance(value, bytes | None) else body(value),
+                key(value),
+                on_delivery=lambda error, _: error and failures.append(error),
+                **options,
+            )
+        assert not self._producer.flush(60)
+        assert not failures
+
+    def read(self, name):
+        """All that the topic holds now."""
+        topic, records = self.name(name), []
+        config = {"group.id": "reader", "enable.partition.eof": True, "fetch.wait.max.ms": 10}
+        with closing(Consumer(self.config | config)) as consumer:
+            unread = set(consumer.list_topics(topic, 30).topics[topic].partitions)
+            consumer.assign([TopicPartition(topic, each, OFFSET_BEGINNING) for each in unread])
+            while unread:
+                record = consumer.poll(60)
+                if record.error():
+                    unread.discard(record.partition())
+                else:
+                    records.append(record)
+        return records
+
+    def messages(self, name):
+        return [json.loads(each.value()) for each in self.read(name) if each.value()]
+
+    def uncommitted(self):
+        """The number of examples past the group's commits."""
+        topic = self.name("examples")
+        with closing(Consumer(self.config | {"group.id": self.name("group")})) as consumer:
+            numbers = consumer.list_topics(topic, 30).topics[topic].partitions
+            commits = consumer.committed([TopicPartition(topic, each) for each in numbers], 30)
+            ends = [consumer.get_watermark_offsets(each, 30)[1] for each in commits]
+        return sum(end - max(each.offset, 0) for each, end in zip(commits, ends, strict=True))
