@@ -8,12 +8,11 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from streamal.config.base import unit_seconds
-from streamal.config.budget import Rate, Share
+from streamal.config.budget import Share
 from streamal.learning.classes import Classes
 from streamal.learning.quality import QualityReport
 from streamal.messages import Time
 from streamal.service.service import Service
-from streamal.service.status import Status
 from streamal.storage.lookups import Lookups
 from streamal.web.desk.agreement import LabelerReport, report_labelers
 
@@ -32,7 +31,10 @@ class Spend(BaseModel):
     budget: str
     asked: int
     allowed: float
-    unit: str | None = Field(description="For a rate, the figures are those of the last such span")
+    examples: int | None = Field(
+        description="A share is of these, which this replica has read since it started. "
+        "A rate's figures are all replicas', over its last span"
+    )
 
 
 class Moment(BaseModel):
@@ -42,7 +44,6 @@ class Moment(BaseModel):
 
 
 class Progress(BaseModel):
-    examples: int
     labels: int
     quality: QualityReport
     tallies: list[Tally]
@@ -54,11 +55,10 @@ class Progress(BaseModel):
 def report_progress(service: Service, lookups: Lookups, classes: Classes) -> Progress:
     status, now = service.status(), time.time()
     return Progress(
-        examples=status.examples,
         labels=status.labels,
         quality=status.quality,
         tallies=_tallies(lookups, classes),
-        spend=_spend(service.settings.budget, status, lookups, now),
+        spend=_spend(service, lookups, now),
         timeline=_timeline(lookups, now),
         labelers=report_labelers(lookups, classes)[:MAX_LABELERS],
     )
@@ -81,13 +81,17 @@ def _tallies(lookups: Lookups, classes: Classes) -> list[Tally]:
     ]
 
 
-def _spend(budget: Share | Rate, status: Status, lookups: Lookups, now: float) -> Spend:
+def _spend(service: Service, lookups: Lookups, now: float) -> Spend:
+    budget = service.settings.budget
     if isinstance(budget, Share):
-        allowed = budget.share * status.examples
-        return Spend(budget=str(budget), asked=status.queries, allowed=allowed, unit=None)
+        with service.locked() as (learner, _):
+            stats = learner.stats
+        asked, examples = stats.queries, stats.examples
+        allowed = budget.share * examples
+        return Spend(budget=str(budget), asked=asked, allowed=allowed, examples=examples)
     span = unit_seconds(budget.unit)
     asked = sum(period.asked for period in lookups.asked_by_period(now - span, span))
-    return Spend(budget=str(budget), asked=asked, allowed=budget.count, unit=budget.unit)
+    return Spend(budget=str(budget), asked=asked, allowed=budget.count, examples=None)
 
 
 def _timeline(lookups: Lookups, now: float) -> list[Moment]:

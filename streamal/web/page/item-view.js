@@ -10,7 +10,11 @@ function drawGuess(guess) {
   const { prediction, probability, interval } = guess;
   const value = typeof prediction === "number" ? rounded(prediction) : prediction;
   const doubt = interval?.map(rounded).join(" to ") ?? (probability && percent(probability));
-  return ["Model’s guess", html("b", { dir: "auto" }, value), doubt || ""];
+  return [
+    "Model’s guess",
+    html("b", { dir: "auto" }, value),
+    interval ? `(${doubt})` : doubt || "",
+  ];
 }
 
 /** A line that starts with a class's name and a colon has that name in bold. */

@@ -66,11 +66,12 @@ function drawQuality({ quality }, isRegression) {
   );
 }
 
-function drawSpend({ spend, timeline, examples }) {
+function drawSpend({ spend, timeline }) {
   const title = "Spend against budget";
-  const basis = spend.unit
-    ? `budget ${spend.budget}`
-    : `${spend.budget} of ${counted(examples, "example")}`;
+  const basis =
+    spend.examples === null
+      ? `budget ${spend.budget}`
+      : `${spend.budget} of ${counted(spend.examples, "example")} since the start`;
   const chart = { title, width: chartWidth(), points: timeline, lines: ["asked", "answered"] };
   const key = (name) =>
     html("span", { class: `key ${name}` }, `${whole(timeline.at(-1)?.[name] ?? 0)} ${name}`);
