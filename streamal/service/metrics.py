@@ -3,12 +3,13 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from streamal.inputs.records import CAUSES
 from streamal.learning.quality import Estimate
 from streamal.service.status import Status
 
@@ -34,6 +35,11 @@ class Reading(NamedTuple):
 
 def _by(values: Mapping[str, float | None]) -> Values:
     return {(name,): value for name, value in values.items()}
+
+
+def _counts(known: Iterable[str], counts: Mapping[str, int]) -> Values:
+    """A series that starts at 0 shows its first rise in `rate`."""
+    return _by(dict.fromkeys(known, 0) | dict(counts))
 
 
 def _bounds(estimate: Estimate | None) -> Values:
@@ -70,8 +76,8 @@ READINGS = (
     ),
     Reading(
         "dead_letters_total",
-        "Records that this replica set aside as unreadable",
-        lambda s: _by(s.dead_letters_by_cause),
+        "Examples and labels that this replica refused",
+        lambda s: _counts(CAUSES, s.dead_letters_by_cause),
         ("cause",),
     ),
     Reading(
@@ -83,7 +89,7 @@ READINGS = (
     Reading(
         "predictions_total",
         "Examples by predicted class",
-        lambda s: _by(s.predictions),
+        lambda s: _counts(s.classes, s.predictions),
         ("class",),
     ),
     Reading("threshold", "Score above which an example is asked about", lambda s: s.threshold),
@@ -102,6 +108,11 @@ READINGS = (
         lambda s: s.expired_queries,
     ),
     Reading("labels", "Items that have a label now", lambda s: s.labels),
+    Reading(
+        "unmatched_labels",
+        "Labels held for ids that were never asked about",
+        lambda s: s.unmatched_labels,
+    ),
     Reading("ledger_size_bytes", "Size of this replica's ledger", lambda s: s.ledger_bytes),
     Reading(
         "model_version", "Grows with each change to what is learned", lambda s: s.model_version
