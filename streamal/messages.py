@@ -22,6 +22,8 @@ MAX_ID_LENGTH = 512
 MAX_NAME_LENGTH = 256
 
 _MOMENT = TypeAdapter(datetime)
+_YEARS = range(1400, 2600)
+"""Beyond these, Unix seconds would be read back as milliseconds."""
 
 
 def to_seconds(moment: object) -> float:
@@ -30,6 +32,8 @@ def to_seconds(moment: object) -> float:
         parsed = _MOMENT.validate_python(moment)
     except ValidationError:
         raise ValueError(f"{moment!r} is not a time such as 2027-01-31T09:00:00Z") from None
+    if parsed.year not in _YEARS:
+        raise ValueError(f"{moment!r} is not between the years {_YEARS[0]} and {_YEARS[-1]}")
     return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
 
 

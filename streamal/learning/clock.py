@@ -1,6 +1,7 @@
 """The clock by which a model forgets."""
 
 import bisect
+from collections.abc import Callable
 
 
 class Clock:
@@ -12,8 +13,8 @@ class Clock:
 
     REMEMBERED = 20_000
 
-    def __init__(self, tolerance: float) -> None:
-        self._tolerance = tolerance
+    def __init__(self, tolerance: float, wall: Callable[[], float]) -> None:
+        self._tolerance, self._wall = tolerance, wall
         self._times: list[float] = []
         self._dropped = 0
 
@@ -24,7 +25,7 @@ class Clock:
     def advance(self, seen_at: float) -> None:
         if self._times and seen_at < self._times[-1] - self._tolerance:
             return
-        bisect.insort(self._times, seen_at)
+        bisect.insort(self._times, min(seen_at, self._wall()))  # or all after it would look old
         if len(self._times) >= 2 * self.REMEMBERED:
             del self._times[: self.REMEMBERED]
             self._dropped += self.REMEMBERED

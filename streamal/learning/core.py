@@ -101,6 +101,7 @@ class ActiveLearner:
                 self.settings,
                 self.encoder,
                 lambda classes: build_model(self.settings, self.encoder, classes, estimator),
+                clock,
             )
 
         self._tutor = Tutor(blank, self.book, self._open)

@@ -26,11 +26,15 @@ class Knowledge:
     """Only ever learns. To take a label back, the core builds another."""
 
     def __init__(
-        self, settings: LearnerSettings, encoder: Encoder, build: Callable[[Classes], Model]
+        self,
+        settings: LearnerSettings,
+        encoder: Encoder,
+        build: Callable[[Classes], Model],
+        wall: Callable[[], float],
     ) -> None:
         self.classes = Classes(settings)
         self.model = build(self.classes)
-        self.clock = Clock(tolerance=settings.query_ttl)
+        self.clock = Clock(settings.query_ttl, wall)
         self.encoder = encoder
         self.revision = encoder.revision
         self.labels = 0

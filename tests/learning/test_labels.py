@@ -214,3 +214,17 @@ def test_spellings_of_a_class_are_one_unless_declared_apart():
     assert learner.classes.names == ["caf\u00e9", "ok"]
     letters = ActiveLearner(classes="A,a,B").classes
     assert [letters.resolve(label) for label in "Aab"] == ["A", "a", "B"]
+
+
+def test_an_example_dated_in_the_future_does_not_stop_the_clock():
+    clock = Clock()
+    learner = ActiveLearner(clock=clock)
+    learner.learn([Label(id="odd", label="a", example={"x": 0.5}, seen_at=clock.now + 1e8)])
+    learner.teach(*split(blobs(10)))
+    assert learner.knowledge.clock.now == 11
+
+
+@pytest.mark.parametrize("moment", ["0001-01-01T00:00+01:00", "9999-12-31T23:59:59Z", "noon"])
+def test_a_time_that_could_not_be_written_back_is_refused(moment):
+    with pytest.raises(ValueError, match="labeled_at"):
+        Label(id="a", label="b", labeled_at=moment)
