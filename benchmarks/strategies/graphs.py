@@ -1,6 +1,6 @@
 """The experiment of Miller, Li and Bertozzi (2020): three graph models by six acquisitions.
 
-    python -m benchmarks.strategies.graphs DATA_FOLDER [--starts 3] [--figures docs/images]
+    python -m benchmarks.strategies.graphs DATA_FOLDER [--starts 3] [--figures FOLDER | --brief]
 
 DATA_FOLDER holds mnist5k.csv.gz. graphlearning (which needs annoy) runs beside it, from the same
 matrices and first labels. Times are CPU seconds from the matrix to the last prediction.
@@ -145,7 +145,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--starts", type=int, default=3)
-    parser.add_argument("--figures", type=Path)
+    extent = parser.add_mutually_exclusive_group()
+    extent.add_argument("--figures", type=Path, help="a folder for the two figures")
+    extent.add_argument("--brief", action="store_true", help="of ours, run one pair only")
     args = parser.parse_args()
     table = np.loadtxt(args.data / "mnist5k.csv.gz", delimiter=",", skiprows=1, max_rows=4000)
     pixels, parity = table[:, :-1].copy(), table[:, -1].astype(int) % 2
@@ -156,6 +158,8 @@ def main() -> None:
     }
     results = {name: {} for name in tasks}
     pairs = [(model, each) for model in KINDS for each in ACQUISITIONS]
+    if args.brief:
+        pairs = [("gaussian_regression", "model_change")]
     print("| Model | Acquisition | Checkerboard | CPU s | MNIST | CPU s |\n" + "|---" * 6 + "|")
     for pair in [*pairs, *((PEER, each) for each in PEER_ACQUISITIONS)]:
         cells = list(pair)

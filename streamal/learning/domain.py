@@ -66,25 +66,21 @@ class Domain:
         reports = {each.name: each for each in encoder.fields()}
         self.rows = [encoder.flatten(row) for row in rows]
         """The given rows' fields, by dotted name."""
-        self._paths = {".".join(map(str, path)): path for row in rows for path in _paths(row)}
+        paths = {path for row in rows for path in _paths(encoder.redact(row))}
+        self._paths = {".".join(map(str, path)): path for path in sorted(paths, key=len)}
         columns: dict[str, list[Any]] = {}
         for row in self.rows:
             for name, value in row.items():
                 if not is_blank(value):
                     columns.setdefault(name, []).append(value)
+        named = {*columns, *self._paths} - {settings.id_field}
+        if rows and (unknown := next((name for name in bounds if name not in named), None)):
+            close = ", ".join(difflib.get_close_matches(unknown, named, n=10, cutoff=0))
+            raise SettingsError(f"bounds name {unknown}, but the fields are {close}")
         self.axes: dict[str, Range | Choice] = {}
         for name in dict.fromkeys([*columns, *bounds]):
             seen, report = columns.get(name, []), reports.get(name)
             if name in bounds:
-                is_blank_column = name in self._paths and name not in (
-                    settings.id_field,
-                    settings.label_field,
-                )
-                if rows and not (seen or is_blank_column):
-                    close = difflib.get_close_matches(name, columns, n=10, cutoff=0)
-                    raise SettingsError(
-                        f"bounds name {name}, but the fields are {', '.join(close)}"
-                    )
                 self.axes[name] = _range(name, seen, bounds[name])
             elif report is None or report.used:
                 is_number = report is not None and report.type == Kind.NUMBER

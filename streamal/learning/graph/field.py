@@ -11,8 +11,10 @@ from streamal.learning.evidence import Beliefs, Posterior
 from streamal.learning.graph.spectrum import Spectrum
 
 LEAST_NOISE = 1e-6
+"""Keeps exact labels that contradict each other solvable."""
 NEWTON_STEPS = 30
 SMOOTH_TAU = 0.4
+"""The τ of the prior's smooth part."""
 PROBIT_LOGITS = 0.85
 """Φ(z) is close to the softmax of ±0.85·z."""
 
@@ -104,6 +106,8 @@ class Field:
             self._weights = self._weights + step
             if np.abs(step).max(initial=0) < 1e-3:
                 break
+        # Two classes' outputs mirror each other, so their gap varies twice as much as strategies,
+        # which take outputs for independent, would think. A value's scale is its likeliest.
         misfit = np.vdot(outputs, pulls - curvature[:, None] * (features @ step))
         self._scale = 2.0 if classes is not None else (misfit + 1) / (len(targets) + 1)
 
