@@ -1,14 +1,18 @@
 """The service as a process: logs, signals and the interpreter's tuning."""
 
+import ctypes
 import gc
 import logging
 import signal
 import sys
+import time
 
 from streamal.config.settings import Settings
 from streamal.service.logs import configure_logs
 from streamal.service.service import Service
 from streamal.web import serve
+
+TRIM_SECONDS = 2.0
 
 logger = logging.getLogger(__name__)
 
@@ -23,8 +27,11 @@ def run(settings: Settings) -> None:
     with Service(settings) as service, serve(service) as url:
         log = ",".join(settings.brokers) or f"the embedded log in {settings.state_dir}"
         logger.info("serving %s on %s", url, log)
+        trimmed_at = time.monotonic()
         while not signals and not service.wait(0.2):
-            pass
+            if time.monotonic() > trimmed_at + TRIM_SECONDS:
+                _return_free_memory()
+                trimmed_at = time.monotonic()
         logger.info("stopping")
     service.wait(0)
 
@@ -35,3 +42,9 @@ def _tune_interpreter() -> None:
     gc.set_threshold(100_000, 10, 10)
     # A label passes through several threads, and each waits this long for a busy one.
     sys.setswitchinterval(0.002)
+
+
+def _return_free_memory() -> None:
+    """glibc keeps what a refit has freed, in each thread's arena, so the process would creep up."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

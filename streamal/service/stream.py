@@ -25,7 +25,7 @@ GATHER_SECONDS = 0.02
 """A trickle is gathered for this long, as a turn costs far more than an example does."""
 TURN_SECONDS = 0.05
 """Polls are sized to hold the learner about this long, so that labels need not wait."""
-SMALLEST_POLL, LARGEST_POLL = 64, 8192
+SMALLEST_POLL, LARGEST_POLL = 256, 8192
 COMMIT_SECONDS = 0.1
 MARK_SECONDS = 3600
 """The mark on the labels topic is committed at least this often, or the brokers would drop it."""
@@ -130,9 +130,9 @@ class Stream:
             ids = _ids(decoded, records)
             times = _times(decoded, records)
             with replica.lock:
-                began = time.monotonic()
+                began = time.thread_time()  # on a busy machine, smaller polls would only cost more
                 predictions, asked = replica.learner.observe(decoded.examples, ids, times)
-                self._resize(len(records), time.monotonic() - began)
+                self._resize(len(records), time.thread_time() - began)
                 queries = replica.records_for(asked)
             self._send(Topic.QUERIES, queries)
             if Topic.PREDICTIONS in replica.log.names:

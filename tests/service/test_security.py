@@ -95,7 +95,7 @@ def test_an_oauth_token_from_a_server(secure, start):
 def test_a_wrong_password_or_authority_is_named(kafka, secure, start):
     listener = kafka.secure_listener
     secure |= {"sasl_mechanism": "PLAIN", "sasl_username": listener.username, "broker_timeout": 4}
-    with pytest.raises(UnavailableError, match="user(name)? or password") as refusal:
+    with pytest.raises(UnavailableError, match=r"user(name)? or password") as refusal:
         start(sasl_password="not-the-password", **secure)
     assert "not-the-password" not in str(refusal.value)
     with pytest.raises(UnavailableError, match="certificate verify failed"):
