@@ -21,7 +21,7 @@ from streamal.service.sample import RecentSample
 from streamal.storage.log import JOINED, Member, Outgoing, Record, Topic, UnavailableError
 
 IDLE_SECONDS = 0.25
-GATHER_SECONDS = 0.02
+GATHER_SECONDS = 0.01
 """A trickle is gathered for this long, as a turn costs far more than an example does."""
 TURN_SECONDS = 0.05
 """Polls are sized to hold the learner about this long, so that labels need not wait."""
@@ -89,12 +89,12 @@ class Stream:
                 logger.error("%s", self.guard.tripped)
                 return
             self._on_batch(time.monotonic() - began)
-        if is_trickle:
-            replica.stopping.wait(began + GATHER_SECONDS - time.monotonic())
         if not records or began > self._committed_at + COMMIT_SECONDS:
             self._commit(member)
         if self._sample.is_due:
             self._sample.save()
+        if is_trickle:
+            replica.stopping.wait(began + GATHER_SECONDS - time.monotonic())
 
     def _idle(self) -> bool:
         """Let the learner do what time brings. Says whether it has more to do."""

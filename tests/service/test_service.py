@@ -4,14 +4,25 @@ import json
 import sqlite3
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+from river.naive_bayes import GaussianNB
 
 from streamal.errors import InputError, SettingsError
 from streamal.messages import Label
 from streamal.storage import embedded
 from streamal.storage.log import StorageError, UnavailableError
-from tests.service.helpers import body, examples, feed, files_holding, history, predicted, truth
+from tests.service.helpers import (
+    body,
+    examples,
+    exported,
+    feed,
+    files_holding,
+    history,
+    predicted,
+    truth,
+)
 from tests.support import wait_until
 
 
@@ -187,3 +198,36 @@ def test_a_newer_or_damaged_file_is_refused(start, tmp_path, name):
 def test_brokers_can_be_required(start):
     with pytest.raises(SettingsError, match="require_brokers"):
         start(require_brokers=True)
+
+
+def test_a_state_directory_of_format_1_opens(start, tmp_path):
+    """The dumps were written by release 0.1, and must never be regenerated."""
+    state = tmp_path / "state"
+    state.mkdir()
+    for name in ("log", "ledger"):
+        with closing(sqlite3.connect(state / f"{name}.sqlite")) as database:
+            database.executescript((Path(__file__).parent / "format_1" / f"{name}.sql").read_text())
+
+    for _ in ("from the ledger", "from the log alone"):
+        status = start(query_ttl="10000w", purge_after="10000w").status()
+        assert exported(state) == {"e0": "low", "e1": "high", "taught": "high"}
+        assert (status.queries, status.unmatched_labels) == (3, 1)
+        assert status.quality.answered == 2
+        start.stop()
+        (state / "ledger.sqlite").unlink()
+
+
+class Brittle(GaussianNB):
+    def learn_one(self, x, y):
+        if x["x"] == 13:
+            raise ArithmeticError
+        super().learn_one(x, y)
+
+
+def test_a_label_that_the_model_fails_on_stops_neither_the_service_nor_its_restart(start):
+    model = f"{__name__}:Brittle"
+    start(model=model).submit_labels([Label(id="a", label="high", example={"x": 13}), *history(30)])
+
+    service = start(model=model)
+    assert (service.status().labels, service.status().labels_set_aside) == (31, 1)
+    assert predicted(service, -2, 2) == ["low", "high"]
