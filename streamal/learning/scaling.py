@@ -9,11 +9,13 @@ from streamal.learning.sample import Rows, Sample
 
 MAX_DEVIATIONS = 100.0
 """A number further than this from its column's centre counts as this far."""
-WINSOR = 8.0
+WINSOR = 7.0
 """In measuring a column's spread, a value counts for at most this many typical deviations."""
 MAX_INDICATORS = 512
 """The commonest category values, over all fields, get a column each."""
 _HUGE = 1e150
+_MOST_CELLS = 600_000
+_MANY_COLUMNS = 32
 
 
 class NumberScale:
@@ -21,24 +23,16 @@ class NumberScale:
 
     def __init__(self, numbers: Floats) -> None:
         self.width = numbers.shape[1]
-        columns = np.clip(numbers.T, -_HUGE, _HUGE, order="C", dtype=np.float64)
-        present = ~np.isnan(columns)
-        counts = np.maximum(present.sum(axis=1), 1)
-        median = _quantile(columns, 0.5)[:, None]
-        offsets = np.where(present, columns - median, 0)
-        # Zeros are left out, so that a column that is mostly one value keeps its other values.
-        sizes = np.where(offsets == 0, np.nan, np.abs(offsets))
-        limit = WINSOR * _quantile(sizes, 0.75)[:, None]
-        offsets = np.clip(offsets, -limit, limit)
+        numbers = numbers[:: 1 + numbers.size // _MOST_CELLS]
+        median, offsets = _winsorised(np.clip(numbers.T, -_HUGE, _HUGE, order="C"))
+        counts = np.maximum((~np.isnan(numbers)).sum(axis=0), 1)
         shift = offsets.sum(axis=1) / counts
-        spread = np.sqrt(np.maximum((offsets**2).sum(axis=1) / counts - shift**2, 0))
+        spread = np.sqrt(np.maximum(np.square(offsets).sum(axis=1) / counts - shift**2, 0))
         varies = spread > 1 / _HUGE
-        if _share_a_unit(np.ptp(offsets[varies], axis=1) if varies.any() else spread[:0]):
-            typical = np.quantile(spread[varies], 0.75)
-            spread = np.maximum(spread, typical)
-        self.varies = varies
-        self._centre = median[:, 0] + shift
+        self._centre = median + shift
         self._spread = np.where(varies, spread, np.maximum(np.abs(self._centre), 1))
+        if varies.sum() >= _MANY_COLUMNS and _share_a_unit(np.ptp(offsets[varies], axis=1)):
+            self._spread = np.maximum(self._spread, np.quantile(spread[varies], 0.75))
 
     def __call__(self, rows: Rows) -> Floats:
         with np.errstate(over="ignore"):
@@ -46,6 +40,26 @@ class NumberScale:
         scaled[np.isnan(scaled)] = 0
         np.clip(scaled, -MAX_DEVIATIONS, MAX_DEVIATIONS, out=scaled)
         return np.asarray(np.arcsinh(scaled, out=scaled))
+
+
+def winsor_limits(values: Floats) -> tuple[float, float]:
+    """The range outside which one of these values is an outlier. There is none if all are alike."""
+    median, _, reach = _around_median(values[None, :])
+    return (median[0] - reach[0], median[0] + reach[0]) if reach[0] else (-np.inf, np.inf)
+
+
+def _winsorised(columns: Floats) -> tuple[Floats, Floats]:
+    median, offsets, reach = _around_median(columns)
+    return median, np.clip(offsets, -reach[:, None], reach[:, None])
+
+
+def _around_median(columns: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each row of `columns`: its median, the offsets from it, and the largest sane offset."""
+    median = _quantile(columns, 0.5)
+    offsets = np.where(np.isnan(columns), 0, columns - median[:, None])
+    # Zeros are left out, so that a column that is mostly one value keeps its other values.
+    sizes = np.where(offsets == 0, np.nan, np.abs(offsets))
+    return median, offsets, WINSOR * _quantile(sizes, 0.85)
 
 
 def _quantile(columns: Floats, share: float) -> Floats:
@@ -59,7 +73,7 @@ def _quantile(columns: Floats, share: float) -> Floats:
 
 def _share_a_unit(ranges: Floats) -> bool:
     """Many columns with one range are pixels or the like, whose quiet ones should stay quiet."""
-    return len(ranges) >= 32 and np.mean(ranges >= 0.9 * np.quantile(ranges, 0.9)) > 0.4
+    return bool(np.mean(ranges >= 0.9 * np.quantile(ranges, 0.9)) > 0.4)
 
 
 class Indicators:

@@ -1,9 +1,14 @@
-"""The labels that the model keeps, from which its posterior can be built again."""
+"""The labels that a model keeps, from which its posterior can be built again."""
 
 import numpy as np
 
 from streamal.learning.arrays import Floats, Ints
 from streamal.learning.sample import Rows
+
+NEWEST_SHARE = 1 / 3
+CLASS_FLOOR_SHARE = 0.05
+"""This much of the room is split evenly among the classes, so that a rare one stays."""
+_LOOSE_PARTS = 128
 
 
 class Archive:
@@ -16,6 +21,7 @@ class Archive:
         self.ticks: Floats = np.empty(0)
         self._lots: Floats = np.empty(0)
         self.total = 0
+        """How many labels have ever been added."""
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -26,24 +32,29 @@ class Archive:
         return self._parts[0]
 
     def add(self, rows: Rows, targets: Floats, ticks: Floats) -> None:
-        self._parts.append(rows.take(np.arange(len(rows))))
+        if len(self._parts) > _LOOSE_PARTS:
+            self._parts = [self.rows]
+        self._parts.append(rows.take(np.arange(len(rows))))  # a copy frees the caller's batch
         self.targets = np.concatenate([self.targets, targets])
         self.ticks = np.concatenate([self.ticks, ticks])
         self._lots = np.concatenate([self._lots, self._rng.random(len(rows))])
         self.total += len(rows)
         if len(self) > 1.05 * self._size:
-            kept = self.choose(self._size, self._lots)
+            kept = self.choose(self._size, np.arange(len(self)))
             self._parts = [self.rows.take(kept)]
             self.targets, self.ticks = self.targets[kept], self.ticks[kept]
             self._lots = self._lots[kept]
 
-    def choose(self, count: int, worth: Floats) -> Ints:
-        """The places of `count` labels, in order: the newest, some of each class, then by worth."""
-        rank = np.ones(len(self))
+    def choose(self, count: int, among: Ints, newest_share: float = NEWEST_SHARE) -> Ints:
+        """Pick `count` of the places in `among`, by the archive's own rule, keeping their order."""
+        lots = self._lots[among]
+        is_spared = np.zeros(len(among), bool)
         if not self._regression:
-            _, classes, sizes = np.unique(self.targets, return_inverse=True, return_counts=True)
-            order = np.lexsort((-worth, classes))
-            place_in_class = np.arange(len(self)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-            rank[order[place_in_class < max(count // 20 // len(sizes), 2)]] = 0
-        rank[np.argsort(self.ticks, kind="stable")[-(count // 3) :]] = 0
-        return np.sort(np.lexsort((-worth, rank))[:count])
+            targets = self.targets[among]
+            sizes = np.unique(targets, return_counts=True)[1]
+            place_in_class = np.arange(len(among)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+            floor = np.ceil(CLASS_FLOOR_SHARE * count / len(sizes))
+            is_spared[np.lexsort((lots, targets))] = place_in_class < floor
+        by_time = np.argsort(self.ticks[among], kind="stable")
+        is_spared[by_time[len(among) - int(newest_share * count) :]] = True
+        return np.asarray(among[np.sort(np.lexsort((lots, ~is_spared))[:count])])

@@ -5,14 +5,30 @@ from typing import NamedTuple
 import numpy as np
 
 from streamal.learning.arrays import Floats
-from streamal.learning.gp.kernel import CONSTANT, Kernel, Points, inverse_root, matern
+from streamal.learning.gp.kernel import Kernel, Points, inverse_root, matern
+
+NUGGET = 0.1
+"""Counting this share of the noise as signal keeps a basis well conditioned."""
+_BLOCK = 128
 
 
 class Forecasts(NamedTuple):
-    """What the posterior said of each label just before it learned that label."""
+    """What the posterior said of some labels without having seen them, and what they were."""
 
     means: Floats
     variances: Floats
+    outputs: Floats
+
+    def followed_by(self, later: "Forecasts") -> "Forecasts":
+        return Forecasts(*map(np.concatenate, zip(self, later, strict=True)))
+
+    def last(self, count: int) -> "Forecasts":
+        return Forecasts(*(each[-count:] for each in self))
+
+    @property
+    def surprises(self) -> Floats:
+        """Squared errors in units of their variance."""
+        return np.asarray(np.square(self.outputs - self.means).sum(axis=1) / self.variances)
 
 
 class Fit:
@@ -23,75 +39,93 @@ class Fit:
 
     def __init__(self, kernel: Kernel, empty: Points, outputs: int, capacity: int) -> None:
         self.kernel = kernel
-        self.basis = empty
-        self.weights: Floats = np.zeros((0, outputs))
+        self._basis = empty
+        self._weights: Floats = np.zeros((0, outputs))
         self._root = np.zeros((capacity, capacity), kernel.dtype)
-        self._folded: tuple[float, Floats, Floats, Floats] | None = None
+        self._folded: tuple[float, Floats, Floats] | None = None
 
     @property
     def room(self) -> int:
-        return len(self._root) - len(self.basis)
+        return len(self._root) - len(self._basis)
 
-    def summarise(self, basis: Points, outputs: Floats, rest: Points, rest_outputs: Floats) -> None:
-        """Start from more labels than the basis can hold: the `rest` act through it (FITC)."""
-        kernel, size = self.kernel, len(basis)
-        # Counting part of the noise as signal keeps the basis well conditioned.
-        nugget = kernel.noise / 10
-        prior = kernel(basis, basis)
+    def summarise(self, points: Points, outputs: Floats, size: int, checks: int) -> Forecasts:
+        """Start from many labels, which all act through the first `size` of them (FITC).
+
+        Gives leave-one-out forecasts of the last `checks`.
+        """
+        kernel, basis, rest = self.kernel, points[:size], points[size:]
+        nugget, prior = NUGGET * kernel.noise, kernel(basis, basis)
         unmix = inverse_root(prior, nugget)
-        own = prior @ unmix.T + nugget * unmix.T
-        others = kernel(rest, basis) @ unmix.T.astype(kernel.dtype)
-        unexplained = np.maximum(kernel.variance(rest) - np.square(others).sum(axis=1), 0)
-        noise = np.concatenate([np.full(size, kernel.noise - nugget), kernel.noise + unexplained])
+        design = np.empty((len(points), size))
+        design[:size] = prior @ unmix.T + nugget * unmix.T
+        design[size:] = self._cross(rest, basis) @ unmix.T.astype(kernel.dtype)
+        explained = np.einsum("ij,ij->i", design, design)
+        noise = kernel.noise + np.maximum(kernel.variance(points) - explained, -nugget)
         deviation = np.sqrt(noise)[:, None]
-        design = np.concatenate([own, others]) / deviation
+        design /= deviation
         shrink = inverse_root(design.T @ design, 1.0)
-        left = shrink.T @ shrink
-        pulled = design.T @ (np.concatenate([outputs, rest_outputs]) / deviation)
-        self.basis, self.weights = basis, unmix.T @ (left @ pulled)
-        self._root[:size, :size] = np.linalg.cholesky((1 + 1e-9) * np.eye(size) - left).T @ unmix
+        remaining = shrink.T @ shrink
+        solution = remaining @ (design.T @ (outputs / deviation))
+        self._basis, self._weights = basis, unmix.T @ solution
+        self._root[:size, :size] = np.linalg.cholesky(np.eye(size) - remaining).T @ unmix
+
+        design, deviation, outputs = design[-checks:], deviation[-checks:], outputs[-checks:]
+        free = np.maximum(1 - np.square(design @ shrink.T).sum(axis=1, keepdims=True), 1e-6)
+        errors = (outputs - deviation * (design @ solution)) / free
+        return Forecasts(outputs - errors, (deviation**2 / free)[:, 0], outputs)
 
     def add(self, points: Points, outputs: Floats) -> Forecasts:
-        old, new = len(self.basis), len(self.basis) + len(points)
+        """Learn labels exactly. Gives each one's forecast from those before it."""
         self.widen(outputs.shape[1])
-        root, basis = self._root[:old, :old], self.basis + points
-        covariance = self.kernel(points, basis)
+        old, basis = len(self._basis), self._basis + points
+        root, covariance = self._root[:old, :old], self.kernel(points, basis)
         cross, own = covariance[:, :old], covariance[:, old:]
-        whitened = cross @ root.T
-        step = inverse_root(own - whitened @ whitened.T, self.kernel.noise)
-        rows = np.concatenate([-step @ (whitened @ root), step], axis=1)
-        surprises = step @ (outputs - cross @ self.weights)
-        weights = rows.T @ surprises
-        weights[:old] += self.weights
-        self._root[old:new, :new] = rows
-        self.basis, self.weights, self._folded = basis, weights, None
+        explained = cross @ root.T
+        step = inverse_root(own - explained @ explained.T, self.kernel.noise)
+        rows = np.concatenate([-step @ (explained @ root), step], axis=1)
+        innovations = step @ (outputs - cross @ self._weights)
+        weights = rows.T @ innovations
+        weights[:old] += self._weights
+        self._root[old : len(basis), : len(basis)] = rows
+        self._basis, self._weights, self._folded = basis, weights, None
         deviations = 1 / step.diagonal()
-        return Forecasts(outputs - surprises * deviations[:, None], deviations**2)
+        return Forecasts(outputs - innovations * deviations[:, None], deviations**2, outputs)
 
     def widen(self, outputs: int) -> None:
         """Make room for new classes, whose output was 0 in every label so far."""
-        if (missing := outputs - self.weights.shape[1]) > 0:
-            self.weights, self._folded = np.pad(self.weights, ((0, 0), (0, missing))), None
+        if (missing := outputs - self._weights.shape[1]) > 0:
+            self._weights, self._folded = np.pad(self._weights, ((0, 0), (0, missing))), None
 
     def mean(self, points: Points, tick: float) -> tuple[Floats, Floats]:
-        """The mean at `tick`, and each point's correlation with the nearest basis point."""
+        """The mean at `tick`, and each point's novelty: 1 less its best Matérn with a label."""
         if self._folded is None or self._folded[0] != tick:
-            self._folded = self._fold(tick)
-        _, mirror, local, flat = self._folded
-        near, _ = matern(points.place @ mirror)
-        return near @ local + points.flat @ flat, near.max(axis=1, initial=0)
+            self._folded = (tick, *self._fold(tick))
+        _, local, flat = self._folded
+        means, nearness = points.table @ flat, np.empty(len(points), self.kernel.dtype)
+        for at in range(0, len(points), _BLOCK):
+            block = slice(at, at + _BLOCK)
+            near, _ = matern(self._basis.squared_distances(points[block]))
+            means[block] += near @ local
+            near.max(axis=1, initial=0, out=nearness[block])
+        return means, np.maximum(1 - nearness, 0)
 
-    def project(self, points: Points) -> tuple[Floats, Floats]:
-        """The mean, and vectors whose dot products are the covariance that labels explain."""
-        size = len(self.basis)
-        cross = self.kernel(points, self.basis)
-        return cross @ self.weights.astype(cross.dtype), cross @ self._root[:size, :size].T
+    def explained(self, points: Points) -> Floats:
+        """Vectors whose dot products are the covariance that the labels take away."""
+        size = len(self._basis)
+        return self._cross(points, self._basis) @ self._root[:size, :size].T
 
-    def _fold(self, tick: float) -> tuple[float, Floats, Floats, Floats]:
-        """Move all that does not depend on the row into the weights."""
-        terms, dtype = self.kernel.terms, self.kernel.dtype
-        memory = self.kernel.memory(tick - self.basis.ticks)
-        local = self.weights * (terms.local + terms.local_drift * memory)[:, None]
-        flat = self.basis.flat.T @ self.weights.astype(dtype)
-        flat[-1] += terms.level_drift * (memory @ self.weights) / np.sqrt(CONSTANT)
-        return tick, self.basis.mirror, local.astype(dtype), flat
+    def _cross(self, points: Points, basis: Points) -> Floats:
+        cross = np.empty((len(points), len(basis)), self.kernel.dtype)
+        for at in range(0, len(points), _BLOCK):  # blocks stay in the cache
+            cross[at : at + _BLOCK] = self.kernel(points[at : at + _BLOCK], basis)
+        return cross
+
+    def _fold(self, tick: float) -> tuple[Floats, Floats]:
+        """Weights on the Matérn values and on `Points.table`, with the fading worked in."""
+        kernel, width = self.kernel, self._basis.width
+        local, level, lasting = kernel.fading(tick - self._basis.ticks)
+        weights = (self._weights * lasting[:, None]).astype(kernel.dtype)
+        flat = self._basis.table.T @ weights
+        flat[:width] *= kernel.slope
+        flat[width], flat[width + 1] = 0, level @ weights
+        return weights * local[:, None], flat

@@ -1,85 +1,108 @@
-"""The covariance function, and the fit of its hyperparameters by marginal likelihood."""
+"""The covariance function and its hyperparameters."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import minimize
 
 from streamal.learning.arrays import Floats, Ints
 from streamal.learning.gp.space import KINDS, Located, Space
-
-CONSTANT = 0.5
-# Each hyperparameter is log-normal: its median, and the deviation of its logarithm.
-PRIORS = {
-    "local": (1.0, 1.0),
-    "linear": (0.5, 1.5),
-    "local_drift": (0.1, 1.5),
-    "level_drift": (0.03, 2.0),
-    "lifetime": (50.0, 1.5),
-    "noise": (0.1, 1.5),
-    "sharpness": (2.0, 1.0),
-    "graph": (0.3, 1.5),
-}
-REGRESSION_PRIORS = PRIORS | {
-    "noise": (0.02, 3.0),
-    "graph": (0.01, 2.0),
-    "local_drift": (0.02, 2.0),
-    "level_drift": (0.01, 2.0),
-}
-KIND_DEVIATION, FIELD_DEVIATION = 0.7, 1.0
-MAX_DEVIATIONS = 4.5
-OUTPUT_POWER = 0.5
-_TERMS = len(PRIORS)
-_FIRST_FIELD = _TERMS + len(KINDS)
+from streamal.learning.sample import Rows
 
 
 class Terms(NamedTuple):
+    """One number for each hyperparameter that all fields share."""
+
     local: float
+    """The variance of the Matérn term, and likewise for the next five."""
     linear: float
+    graph: float
     local_drift: float
     level_drift: float
-    lifetime: float
     noise: float
     sharpness: float
-    graph: float
+    """The inverse square of the Matérn's length scale."""
+    spell: float
+    """The ticks over which the two drift terms come and go."""
+    era: float
+    """The ticks over which everything else does."""
 
 
-@dataclass(frozen=True, slots=True)
+class Prior(NamedTuple):
+    """Each hyperparameter is log-normal."""
+
+    medians: Terms
+    deviations: Terms
+    precise: bool = False
+    """Whether to compute in double precision even where single would do."""
+
+
+CLASS_PRIOR = Prior(
+    Terms(1.0, 0.5, 0.3, 0.1, 0.03, 0.2, 2.0, 15.0, 4000.0),
+    Terms(1.0, 1.5, 1.5, 1.5, 2.0, 1.3, 1.0, 1.0, 1.3),
+)
+VALUE_PRIOR = Prior(
+    Terms(1.0, 0.5, 0.003, 0.003, 0.003, 0.01, 1.0, 15.0, 30000.0),
+    Terms(1.5, 1.5, 2.5, 2.5, 2.5, 3.5, 1.2, 1.0, 1.7),
+)
+KIND_DEVIATION, FIELD_DEVIATION = 0.7, 1.3
+"""A column's relevance is the product of one factor for its kind and one for its field."""
+CONSTANT = 0.5
+LEAST_NOISE = 1e-7
+"""As a share of the signal, it keeps the covariance of repeated rows invertible."""
+SINGLE_PRECISION_NOISE = 2e-3
+"""From this share up, noise hides the rounding of single precision, which is twice as fast."""
+FIRST_KIND = len(Terms._fields)
+FIRST_FIELD = FIRST_KIND + len(KINDS)
+
+
+@dataclass(frozen=True)
 class Points:
     """Rows as one kernel sees them."""
 
-    place: Floats
-    """Weighted inputs x, then |x|² and 1, so that one product gives squared distances."""
-    flat: Floats
-    """Features whose dot product is the constant, linear and graph terms."""
+    table: Floats
+    """The weighted inputs x, then |x|², then 1, then the weighted graph coordinates."""
+    width: int
     ticks: Floats
 
     def __len__(self) -> int:
         return len(self.ticks)
 
     def __getitem__(self, rows: Ints | slice) -> "Points":
-        return Points(self.place[rows], self.flat[rows], self.ticks[rows])
+        return Points(self.table[rows], self.width, self.ticks[rows])
 
     def __add__(self, other: "Points") -> "Points":
-        return Points(
-            np.concatenate([self.place, other.place]),
-            np.concatenate([self.flat, other.flat]),
-            np.concatenate([self.ticks, other.ticks]),
-        )
+        table = np.concatenate([self.table, other.table])
+        return Points(table, self.width, np.concatenate([self.ticks, other.ticks]))
 
     def at(self, tick: float) -> "Points":
-        return Points(self.place, self.flat, np.full(len(self), tick))
+        return Points(self.table, self.width, np.full(len(self), tick, np.float64))
 
     @property
-    def mirror(self) -> Floats:
-        """The matrix by which others' `place` is multiplied to give squared distances to these."""
-        return np.concatenate([-2 * self.place[:, :-2], self.place[:, :-3:-1]], axis=1).T
+    def inputs(self) -> Floats:
+        return self.table[:, : self.width]
+
+    @property
+    def squares(self) -> Floats:
+        return self.table[:, self.width]
+
+    @property
+    def graph(self) -> Floats:
+        return self.table[:, self.width + 2 :]
+
+    @cached_property
+    def _mirror(self) -> Floats:
+        return np.vstack([-2 * self.inputs.T, np.ones_like(self.squares), self.squares])
+
+    def squared_distances(self, others: "Points") -> Floats:
+        """One row for each of the `others`. It takes a single matrix product."""
+        return others.table[:, : self.width + 2] @ self._mirror
 
 
 def matern(squares: Floats) -> tuple[Floats, Floats]:
-    """Matérn-3/2 of squared distances, which it overwrites, and exp(-distance)."""
+    """The Matérn-3/2 of squared distances, which it overwrites, and exp(-distance)."""
     distance = np.sqrt(np.abs(squares, out=squares), out=squares)
     decay = np.negative(distance)
     np.exp(decay, out=decay)
@@ -89,141 +112,90 @@ def matern(squares: Floats) -> tuple[Floats, Floats]:
 
 
 class Kernel:
-    """constant + linear + graph + Matérn + (Matérn + constant) × exp(-|Δtick| / lifetime)"""
+    """(constant + linear + graph + Matérn + (Matérn + constant) × fade(spell)) × fade(era),
 
-    def __init__(self, space: Space, regression: bool, state: Floats | None = None) -> None:
+    where fade(τ) = exp(-|Δtick| / τ).
+    """
+
+    def __init__(self, space: Space, prior: Prior, state: Floats | None = None) -> None:
         """`state` holds the hyperparameters, in prior deviations from their prior medians."""
-        self.space, self.regression = space, regression
-        self.state = np.zeros(_FIRST_FIELD + space.fields.max(initial=0) + 1)
+        self.space, self.prior = space, prior
+        self.state = np.zeros(FIRST_FIELD + space.fields.max(initial=0) + 1)
         if state is not None:
             self.state[: len(state)] = state[: len(self.state)]
-        medians, deviations = np.array([*(REGRESSION_PRIORS if regression else PRIORS).values()]).T
-        self._deviations = deviations
-        self.terms = terms = Terms(*(medians * np.exp(deviations * self.state[:_TERMS])).tolist())
-        signal = (
-            CONSTANT
-            + terms.local
-            + terms.linear
-            + terms.graph
-            + terms.local_drift
-            + terms.level_drift
-        )
-        self.noise = terms.noise + 1e-7 * signal
-        self.dtype = np.float32 if self.noise > 3e-3 * signal else np.float64
-        """Single precision is twice as fast, and will do where noise hides its rounding."""
+        factors = np.exp(self.state[:FIRST_KIND] * prior.deviations)
+        self.terms = terms = Terms(*(factors * prior.medians).tolist())
         relevance = np.exp(
-            KIND_DEVIATION * self.state[_TERMS + space.kinds]
-            + FIELD_DEVIATION * self.state[_FIRST_FIELD + space.fields]
+            KIND_DEVIATION * self.state[FIRST_KIND + space.kinds]
+            + FIELD_DEVIATION * self.state[FIRST_FIELD + space.fields]
         )
-        self._place_factors = np.sqrt(relevance * terms.sharpness).astype(self.dtype)
-        self._linear_factors = np.sqrt(relevance * terms.linear).astype(self.dtype)
-        self._extra_factors = np.sqrt(np.array([terms.graph], self.dtype))[space.extra_terms]
+        self.slope = terms.linear / terms.sharpness
+        """The linear term's factor on products of weighted inputs."""
+        self._stationary = CONSTANT + terms.local + terms.local_drift + terms.level_drift
+        signal = self._stationary + terms.graph + terms.linear
+        self.noise = terms.noise + LEAST_NOISE * signal
+        is_noisy = self.noise > SINGLE_PRECISION_NOISE * signal
+        self.dtype = np.float32 if is_noisy and not prior.precise else np.float64
+        self._factors = np.sqrt(relevance * terms.sharpness).astype(self.dtype)
 
-    def points(self, located: Located, ticks: Floats) -> Points:
-        inputs, extras = located
-        count, width = inputs.shape
-        place = np.ones((count, width + 2), self.dtype)
-        weighted = np.multiply(inputs, self._place_factors, out=place[:, :width])
-        place[:, width] = np.einsum("ij,ij->i", weighted, weighted)
-        flat = np.empty((count, width + extras.shape[1] + 1), self.dtype)
-        np.multiply(inputs, self._linear_factors, out=flat[:, :width])
-        np.multiply(extras, self._extra_factors, out=flat[:, width:-1])
-        flat[:, -1] = np.sqrt(CONSTANT)
-        return Points(place, flat, ticks)
+    def points(self, located: Located) -> Points:
+        count, width = located.inputs.shape
+        table = np.empty((count, width + 2 + located.graph.shape[1]), self.dtype)
+        inputs = np.multiply(located.inputs, self._factors, out=table[:, :width])
+        table[:, width] = np.einsum("ij,ij->i", inputs, inputs)
+        table[:, width + 1] = 1
+        np.multiply(
+            located.graph, self.terms.graph**0.5, out=table[:, width + 2 :], dtype=self.dtype
+        )
+        return Points(table, width, located.ticks)
+
+    def place(self, rows: Rows, ticks: Floats | float) -> Points:
+        return self.points(self.space.locate(rows, ticks))
 
     def __call__(self, first: Points, second: Points) -> Floats:
+        products, near, _ = self.compare(first, second)
         ticks = first.ticks[:1] if (first.ticks == first.ticks[:1]).all() else first.ticks
-        memory = self.memory(ticks[:, None] - second.ticks)
-        covariance, _ = matern(first.place @ second.mirror)
-        covariance *= self.terms.local + self.terms.local_drift * memory
-        covariance += self.terms.level_drift * memory
-        covariance += first.flat @ second.flat.T
-        return covariance
+        local, level, lasting = self.fading(ticks[:, None] - second.ticks)
+        near *= local
+        near += level
+        products *= self.slope
+        near += products
+        near += first.graph @ second.graph.T
+        near *= lasting
+        return near
 
-    def memory(self, ages: Floats) -> Floats:
-        """The share of the drifting terms that is left after `ages` ticks."""
-        lifetimes = np.abs(ages, dtype=self.dtype) / self.terms.lifetime
-        return np.asarray(np.exp(-np.minimum(lifetimes, 30)))
+    def compare(self, first: Points, second: Points) -> tuple[Floats, Floats, Floats]:
+        """Each pair's dot product, and the two results of `matern`."""
+        products = first.inputs @ second.inputs.T
+        squares = products * -2
+        squares += np.ascontiguousarray(second.squares)
+        squares += first.squares[:, None]
+        return products, *matern(squares)
+
+    def fading(self, ages: Floats) -> tuple[Floats, Floats, Floats]:
+        """Across `ages` ticks: the Matérn's variance, the constant's, and the factor on all."""
+        terms, ages = self.terms, np.abs(ages).astype(self.dtype)
+        spell = fade(ages, terms.spell)
+        local = terms.local + terms.local_drift * spell
+        return local, CONSTANT + terms.level_drift * spell, fade(ages, terms.era)
 
     def variance(self, points: Points) -> Floats:
-        stationary = self.terms.local + self.terms.local_drift + self.terms.level_drift
-        return np.asarray(stationary + np.einsum("ij,ij->i", points.flat, points.flat))
+        graph = np.einsum("ij,ij->i", points.graph, points.graph)
+        return np.asarray(self._stationary + self.slope * points.squares + graph)
 
-    def fitted(self, located: Located, ticks: Floats, outputs: Floats, steps: int) -> "Kernel":
-        """Climb the posterior density of the hyperparameters for about `steps` evaluations."""
-        outputs = outputs - outputs.mean(axis=0)
-        outputs = outputs[:, outputs.any(axis=0)]
-        if len(outputs) < 3 or not outputs.size:
-            return self
 
-        def objective(state: Floats) -> tuple[float, Floats]:
-            kernel = Kernel(self.space, self.regression, state)
-            loss, gradient = kernel.loss(located, ticks, outputs)
-            return loss + float(state @ state) / 2, gradient + state
-
-        result = minimize(
-            objective,
-            self.state,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=[(-MAX_DEVIATIONS, MAX_DEVIATIONS)] * len(self.state),
-            options={"maxfun": steps, "maxls": 5, "ftol": 1e-4},
-        )
-        return Kernel(self.space, self.regression, result.x)
-
-    def loss(self, located: Located, ticks: Floats, outputs: Floats) -> tuple[float, Floats]:
-        """The negative log marginal likelihood, at its best overall scale, and its gradient."""
-        terms, points = self.terms, self.points(located, ticks)
-        count, width = located.inputs.shape
-        ages = np.abs(ticks[:, None] - ticks).astype(self.dtype)
-        memory = self.memory(ages)
-        near, decay = matern(points.place @ points.mirror)
-        amplitude = terms.local + terms.local_drift * memory
-        covariance = near * amplitude + terms.level_drift * memory + points.flat @ points.flat.T
-        root = inverse_root(covariance, self.noise)
-        whitened = root @ outputs
-        misfit = float(np.square(whitened).sum())
-        # One-hot columns are far from independent, so each further one counts for less.
-        weight = max(outputs.shape[1] - 1, 1) ** OUTPUT_POWER / 2
-        loss = weight * (count * np.log(misfit) - 2 * np.log(root.diagonal()).sum())
-
-        root = root.astype(self.dtype)
-        solved = root.T @ (whitened * np.sqrt(count / misfit)).astype(self.dtype)
-        slope = root.T @ root - solved @ solved.T  # of the loss, by each entry of the covariance
-        by_flat = np.einsum("ij,ij->j", slope @ points.flat, points.flat)
-        pull, place = slope * amplitude * decay, points.place[:, :width]
-        by_place = np.einsum("ij,ij->j", pull @ place, place) - pull.sum(axis=0) @ place**2
-        fading = slope * memory
-        by_terms = Terms(
-            local=terms.local * np.vdot(slope, near),
-            linear=by_flat[:width].sum(),
-            local_drift=terms.local_drift * np.vdot(fading, near),
-            level_drift=terms.level_drift * fading.sum(),
-            lifetime=np.vdot(fading * ages, terms.local_drift * near + terms.level_drift)
-            / terms.lifetime,
-            noise=terms.noise * slope.trace(),
-            sharpness=by_place.sum(),
-            graph=by_flat[width:-1].sum(),
-        )
-        by_column = by_place + by_flat[:width]
-        fields = len(self.state) - _FIRST_FIELD
-        gradient = np.concatenate(
-            [
-                self._deviations * by_terms,
-                KIND_DEVIATION * np.bincount(self.space.kinds, by_column, len(KINDS)),
-                FIELD_DEVIATION * np.bincount(self.space.fields, by_column, fields),
-            ]
-        )
-        return float(loss), weight * gradient
+def fade(ages: Floats, lifetime: float) -> Floats:
+    # The floor keeps later products clear of subnormal numbers, which are slow.
+    return np.asarray(np.exp(np.maximum(ages * (-1 / lifetime), -20)))
 
 
 def inverse_root(covariance: Floats, noise: float) -> Floats:
     """The inverse of the lower Cholesky factor of `covariance` + `noise`·I, in double precision."""
-    for _ in range(12):
+    while np.isfinite(noise):
         matrix = covariance.T.astype(np.float64, order="F")
-        matrix[np.diag_indices_from(matrix)] += noise
-        factor, failed = lapack.dpotrf(matrix, lower=1, overwrite_a=1)
+        np.einsum("ii->i", matrix)[:] += noise
+        factor, failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True)
         if not failed:
-            return np.asarray(lapack.dtrtri(factor, lower=1, overwrite_c=1)[0])
+            return np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
         noise *= 10  # rounding has outweighed the noise
-    raise np.linalg.LinAlgError("the covariance is not positive definite")
+    raise np.linalg.LinAlgError("the covariance is not finite")

@@ -1,43 +1,49 @@
 """How labels become the process's outputs, and its means become calibrated beliefs."""
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import softmax, stdtrit
 
 from streamal.learning.arrays import Floats
 from streamal.learning.evidence import Beliefs
 from streamal.learning.gp.fit import Forecasts
+from streamal.learning.scaling import winsor_limits
 
-SHARPNESSES = np.geomspace(0.5, 40, 32)
+FACTORS = np.geomspace(0.5, 40, 32, dtype=np.float32)
+FACTOR_DEVIATION = 0.5
+COVERAGE = 0.95
 
 
 class ClassOutputs:
     """One output a class. The logits are the means times a factor that past forecasts bear out."""
 
-    def __init__(self, targets: Floats) -> None:
-        self.factor, self.offset = 4.0, 0.0
+    def __init__(self) -> None:
+        self.offset, self.factor = 0.0, 4.0
         self.scale = 0.25
+        """The variance of one output, in units of the kernel."""
 
     def encode(self, targets: Floats, width: int) -> Floats:
         return (targets[:, None] == np.arange(width)).astype(np.float64)
 
-    def calibrate(self, forecasts: Forecasts, outputs: Floats, unexplained: Floats) -> None:
-        means, width = forecasts.means, max(outputs.shape[1], 2)
-        errors = np.square(outputs - means).sum(axis=1) / forecasts.variances
-        self.scale = float((errors.sum() + 0.5) / (len(errors) + 1) / width)
-        shifted = (means - means.max(axis=1, keepdims=True)).astype(np.float32)
-        totals = np.exp(SHARPNESSES[:, None, None].astype(np.float32) * shifted).sum(axis=2)
-        fit = SHARPNESSES * np.vdot(shifted, outputs) - np.log(totals).sum(axis=1)
-        fit -= np.log(SHARPNESSES / (3 + np.log(width))) ** 2 / (2 * 0.5**2)
-        weights = np.exp(log_softmax(fit))
-        self.factor = float(weights @ SHARPNESSES)
+    def calibrate(self, forecasts: Forecasts) -> None:
+        count, width = forecasts.outputs.shape
+        self.scale = float(forecasts.surprises.sum() + 0.5) / (count + 1) / max(width, 2)
+        leads = (forecasts.means - forecasts.means.max(axis=1, keepdims=True)).astype(np.float32)
+        totals = np.array([np.exp(factor * leads).sum(axis=1) for factor in FACTORS])
+        likelihood = FACTORS * np.vdot(leads, forecasts.outputs) - np.log(totals).sum(axis=1)
+        prior = -((np.log(FACTORS / (3 + np.log(width))) / FACTOR_DEVIATION) ** 2) / 2
+        self.factor = float(softmax(likelihood + prior) @ FACTORS)
 
     def beliefs(self, means: Floats, novelty: Floats) -> Beliefs:
-        odds = np.array(means.T, np.float64, order="C")
+        odds = np.array(means.T, np.float64, order="C")  # sums over a short last axis are slow
         odds -= odds.max(axis=0, initial=-np.inf)
         odds *= self.factor
         np.exp(odds, out=odds)
         odds /= odds.sum(axis=0)
         return Beliefs(probabilities=odds.T, novelty=novelty)
+
+    def residuals(self, means: Floats) -> Floats | None:
+        likeliest = means == means.max(axis=1, keepdims=True, initial=-np.inf)
+        return np.asarray(self.factor * np.linalg.norm(likeliest - means, axis=1))
 
 
 class ValueOutputs:
@@ -45,22 +51,32 @@ class ValueOutputs:
 
     def __init__(self, targets: Floats) -> None:
         self.offset, self.factor, self.scale = 0.0, 1.0, 1.0
-        self._limits = (-np.inf, np.inf)
-        self._floor, self._width = 1.0, 2.0
+        self.noise, self.variance_per_novelty = 0.0, 1.0
+        """They give a row's variance without the cost of the true one."""
+        self._deviations = 2.0
+        self._limits = winsor_limits(targets)
         if len(targets):
+            targets = np.clip(targets, *self._limits)
             self.offset = float(targets.mean())
-            self.factor = float(targets.std()) or abs(self.offset) or 1.0
+            self.factor = float(targets.std()) if np.ptp(targets) else abs(self.offset) or 1.0
 
     def encode(self, targets: Floats, width: int) -> Floats:
-        return (targets[:, None] - self.offset) / self.factor
+        return (np.clip(targets, *self._limits)[:, None] - self.offset) / self.factor
 
-    def calibrate(self, forecasts: Forecasts, outputs: Floats, unexplained: Floats) -> None:
-        errors = np.abs(outputs - forecasts.means)[:, 0]
-        self.scale = float(((errors**2 / forecasts.variances).sum() + 1) / (len(errors) + 1))
-        self._width = float(np.quantile(errors, 0.95)) or 2.0
+    def calibrate(self, forecasts: Forecasts) -> None:
+        surprises = forecasts.surprises
+        count = len(surprises)
+        self.scale = float(surprises.mean()) or 1 / count
+        if (level := COVERAGE * (count + 1) / count) < 1:
+            self._deviations = float(np.sqrt(np.quantile(surprises, level)))
+        else:
+            self._deviations = float(stdtrit(count, (1 + COVERAGE) / 2)) * self.scale**0.5
 
     def beliefs(self, means: Floats, novelty: Floats) -> Beliefs:
         values = self.offset + self.factor * means[:, 0].astype(np.float64)
-        return Beliefs(
-            values=values, spread=np.full(len(values), self.factor * self._width), novelty=novelty
-        )
+        variance = self.noise + self.variance_per_novelty * novelty.astype(np.float64)
+        spread = self.factor * self._deviations * np.sqrt(variance)
+        return Beliefs(values=values, spread=spread, novelty=novelty)
+
+    def residuals(self, means: Floats) -> Floats | None:
+        return None

@@ -1,180 +1,187 @@
-"""The Gaussian process over a stream: what it keeps, and when it refits."""
+"""The Gaussian process over a stream: when it steps, when it refits, and what it answers."""
 
 import numpy as np
 
-from streamal.learning.arrays import Floats
-from streamal.learning.evidence import Beliefs, Posterior
-from streamal.learning.gp.archive import Archive
+from streamal.learning.arrays import Floats, Ints
+from streamal.learning.evidence import Beliefs, Evidence, Need, Posterior
 from streamal.learning.gp.fit import Fit, Forecasts
-from streamal.learning.gp.kernel import Kernel, Points, inverse_root
-from streamal.learning.gp.outputs import ClassOutputs, ValueOutputs
-from streamal.learning.gp.space import Located, Space
-from streamal.learning.sample import Rows, Sample
+from streamal.learning.gp.kernel import CLASS_PRIOR, VALUE_PRIOR, Points, inverse_root
+from streamal.learning.gp.memory import Memory
+from streamal.learning.gp.outputs import ValueOutputs
+from streamal.learning.sample import Rows
 
-SAMPLE_SIZE = 1500
-SAMPLE_LIFETIME = 500
-ARCHIVE_SIZE = 3000
-BASIS_SIZE = 600
-TUNING_LABELS = 300
-TUNING_STEPS = 5
-REFIT_GROWTH, REFIT_EVERY = 0.1, 100
-REFERENCES = 256
-BLOCK = 128
+BASIS_SIZE, WIDE_BASIS_SIZE = 600, 1100
+"""The labels that a prediction compares a row with. Text and images need more of them."""
+WIDE = 300
+EXACT = 150
+"""The newest labels always join the basis."""
+GROWTH, MOST_STEPS = 0.1, 100
+"""The posterior is rebuilt when the labels have grown by this share, or by this many."""
 BULK = 200
+"""So many labels at once are only stored: more are likely to follow, and one refit does for all."""
+ALARM, ALARM_DRIFT, ALARM_CAP = 12.0, 1.5, 6.0
+"""A CUSUM of surprises, in units of the usual one, that starts a search for a break."""
+CALIBRATION_LABELS = 800
+REFERENCES, OWN_REFERENCES = 128, 64
+"""The rows that stand for the stream: some from the sample, and the first candidates for now."""
+_CHUNK = 1024
 
 
 class Process:
-    def __init__(self, regression: bool, seed: int) -> None:
+    """Labels update the posterior by exact steps; now and then it is rebuilt on a better kernel."""
+
+    def __init__(self, regression: bool, seed: int, *, precise: bool = False) -> None:
+        prior = (VALUE_PRIOR if regression else CLASS_PRIOR)._replace(precise=precise)
         self._regression = regression
+        self._memory = Memory(regression, prior, seed)
         self._rng = np.random.default_rng(seed)
-        self._sample = Sample(SAMPLE_SIZE, np.random.default_rng([seed, 1]))
-        self._archive = Archive(ARCHIVE_SIZE, regression, np.random.default_rng([seed, 2]))
         self._width = int(regression)
-        self._kernel = Kernel(Space(Rows(), self._rng), regression)
-        self._measured_at = self._tuned_at = 0
-        self._measured_size = 0
         self._refit()
 
     def observe(self, rows: Rows) -> None:
-        self._sample.add(rows)
-        if self._measured_size < SAMPLE_SIZE and self._sample.admitted > 2 * self._measured_size:
-            self._stale = True
+        self._memory.sample.add(rows)
+        self._is_stale = self._is_stale or self._memory.has_outgrown_space
 
     def learn(self, rows: Rows, targets: Floats, ticks: Floats) -> None:
         if not len(rows):
             return
-        self._archive.add(rows, targets, ticks)
-        self._sample.fade(np.exp(-len(rows) / SAMPLE_LIFETIME))
+        memory, fit = self._memory, self._fit
+        memory.add(rows, targets, ticks)
         if not self._regression:
             self._width = max(self._width, int(targets.max()) + 1)
-        if self._stale or len(rows) > self._fit.room or self._has_new_fields(rows):
-            self._stale = True
+        if self._is_stale or len(rows) > fit.room or fit.kernel.space.lacks_fields_of(rows):
+            self._is_stale = True
             if len(rows) < BULK:
                 self._refit()
-        else:
-            self._fit.add(self._points(rows, ticks), self._outputs.encode(targets, self._width))
+            return
+        outputs = self._outputs.encode(targets, self._width)
+        forecasts = fit.add(fit.kernel.place(rows, ticks), outputs)
+        if self._is_alarmed(forecasts) and memory.find_break(self._width):
+            self._refit()
+        elif fit.room <= 2 * len(rows) and not memory.measure():
+            memory.tune(self._width)  # ahead of the refit, so that no one call does it all
 
-    def predict(self, rows: Rows, tick: float, width: int) -> Beliefs:
-        self._prepare(width)
-        means, nearness = np.empty((len(rows), self._width)), np.empty(len(rows))
-        for start in range(0, len(rows), 8 * BLOCK):
-            part = rows.take(slice(start, start + 8 * BLOCK))
-            points = self._points(part, np.full(len(part), tick))
-            for at in range(0, len(points), BLOCK):
-                block = points[at : at + BLOCK]
-                to = slice(start + at, start + at + len(block))
-                means[to], nearness[to] = self._fit.mean(block, tick)
-        return self._outputs.beliefs(means, np.maximum(1 - nearness, 0))
+    def predict(self, rows: Rows, tick: float, classes: int) -> Beliefs:
+        self._prepare(classes)
+        means, novelty = np.empty((len(rows), self._width)), np.empty(len(rows))
+        for at in range(0, len(rows), _CHUNK):
+            chunk = slice(at, at + _CHUNK)
+            points = self._fit.kernel.place(rows.take(chunk), tick)
+            means[chunk], novelty[chunk] = self._fit.mean(points, tick)
+        return self._outputs.beliefs(means, novelty)
 
-    def geometry(self, rows: Rows) -> tuple[Floats, Floats]:
-        self._prepare(0)
-        points = self._points(rows, np.zeros(len(rows)))
-        references = self._references if len(self._references) else points[:REFERENCES]
-        return points.place[:, :-2], references.place[:, :-2]
+    def examine(
+        self, rows: Rows, pending: Rows, tick: float, classes: int, needs: frozenset[Need]
+    ) -> Evidence:
+        self._prepare(classes)
+        count, own = len(rows), min(len(rows), OWN_REFERENCES)
+        # The references come first, and overlap the candidates.
+        first = len(self._references)
+        references, candidates = slice(first + own), slice(first, first + count)
+        points = self._references.at(tick) + self._fit.kernel.place(
+            Rows.join([rows, pending]), tick
+        )
+        means, novelty = self._fit.mean(points[: first + count], tick)
+        evidence = Evidence(count, self._outputs.beliefs(means[candidates], novelty[candidates]))
+        if Need.POSTERIOR in needs:
+            evidence.posterior = self._posterior(points, means, references, candidates)
+        if Need.GEOMETRY in needs:
+            evidence.points = points.inputs[candidates]
+            evidence.reference_points = points.inputs[: first or own]
+        return evidence
 
-    def posterior(self, rows: Rows, pending: Rows, tick: float, width: int) -> Posterior:
-        self._prepare(width)
-        kernel, count = self._kernel, len(rows)
-        both = Rows.join([rows, pending])
-        points = self._points(both, np.full(len(both), tick))
-        references = self._references.at(tick) + points[: min(count, 64)]
-        mean, explained = self._fit.project(points)
-        reference_mean, reference_explained = self._fit.project(references)
-        variance = kernel.variance(points) - np.square(explained).sum(axis=1)
-        reference_variance = kernel.variance(references) - np.square(reference_explained).sum(1)
-        if len(pending):
-            open_ = points[count:]
-            cross = kernel(points + references, open_)
-            cross -= np.concatenate([explained, reference_explained]) @ explained[count:].T
-            extra = cross @ inverse_root(cross[count : len(both)], kernel.noise).T.astype(
-                cross.dtype
-            )
-            explained = np.concatenate([explained, extra[: len(both)]], axis=1)
-            reference_explained = np.concatenate([reference_explained, extra[len(both) :]], axis=1)
-            variance -= np.square(extra[: len(both)]).sum(axis=1)
-            reference_variance -= np.square(extra[len(both) :]).sum(axis=1)
-        points, explained = points[:count], explained[:count]
-        outputs = self._outputs
+    def _posterior(
+        self, points: Points, means: Floats, references: slice, candidates: slice
+    ) -> Posterior:
+        """The points after the candidates are open queries, which count as answered."""
+        kernel, outputs = self._fit.kernel, self._outputs
+        explained, pending = self._fit.explained(points), slice(candidates.stop, None)
+        if len(points) > candidates.stop:
+            cross = kernel(points, points[pending]) - explained @ explained[pending].T
+            step = inverse_root(cross[pending], kernel.noise).astype(kernel.dtype)
+            explained = np.concatenate([explained, cross @ step.T], axis=1)
+        variance = self._variance(points, explained)
+        shown = outputs.offset + outputs.factor * means.astype(np.float64)
+
+        def covariance(rows: slice, columns: slice) -> Floats:
+            return kernel(points[rows], points[columns]) - explained[rows] @ explained[columns].T
+
+        def column(candidate: int) -> Floats:
+            place = candidates.start + candidate
+            return covariance(candidates, slice(place, place + 1))[:, 0]
+
         return Posterior(
-            mean=outputs.offset + outputs.factor * mean[:count].astype(np.float64),
-            variance=np.maximum(variance[:count], 0),
-            residual=None
-            if self._regression
-            else outputs.factor
-            * np.linalg.norm(
-                mean[:count]
-                - (mean[:count] == mean[:count].max(axis=1, keepdims=True, initial=-np.inf)),
-                axis=1,
-            ),
-            noise=np.full(count, kernel.noise),
+            mean=shown[candidates],
+            variance=variance[candidates],
+            noise=np.full(len(shown[candidates]), kernel.noise, kernel.dtype),
             scale=outputs.scale * outputs.factor**2,
-            reference_mean=outputs.offset + outputs.factor * reference_mean.astype(np.float64),
-            reference_variance=np.maximum(reference_variance, 0),
-            covariance=kernel(references, points) - reference_explained @ explained.T,
-            column=lambda i: kernel(points, points[i : i + 1])[:, 0] - explained @ explained[i],
+            reference_mean=shown[references],
+            reference_variance=variance[references],
+            covariance=covariance(references, candidates),
+            column=column,
+            residual=outputs.residuals(means[candidates]),
         )
 
-    def _prepare(self, width: int) -> None:
-        self._width = max(self._width, width)
-        if self._stale:
+    def _variance(self, points: Points, explained: Floats) -> Floats:
+        taken = np.einsum("ij,ij->i", explained, explained)
+        return np.asarray(np.maximum(self._fit.kernel.variance(points) - taken, 0))
+
+    def _is_alarmed(self, forecasts: Forecasts) -> bool:
+        for surprise in forecasts.surprises / (self._outputs.scale * self._width):
+            self._alarm = max(self._alarm + min(surprise, ALARM_CAP) - ALARM_DRIFT, 0)
+        is_alarmed = self._alarm > ALARM
+        if is_alarmed:
+            self._alarm = 0.0
+        return is_alarmed
+
+    def _prepare(self, classes: int) -> None:
+        self._width = max(self._width, classes)
+        if self._is_stale:
             self._refit()
         self._fit.widen(self._width)
 
-    def _points(self, rows: Rows, ticks: Floats) -> Points:
-        return self._kernel.points(self._kernel.space(rows), ticks)
-
-    def _has_new_fields(self, rows: Rows) -> bool:
-        return any(np.greater(rows.widths, self._kernel.space.widths))
-
     def _refit(self) -> None:
-        archive, sample = self._archive, self._sample.rows
-        space = self._kernel.space
-        labelled = archive.rows
-        changed = self._sample.admitted - self._measured_at
-        if (
-            len(sample) < SAMPLE_SIZE
-            or changed > SAMPLE_SIZE / 4
-            or self._measured_size < SAMPLE_SIZE
-            or self._has_new_fields(labelled)
-        ):
-            newest = labelled.take(slice(-max(SAMPLE_SIZE - len(sample), 100), None))
-            space = Space(Rows.join([sample, newest]), self._rng)
-            self._measured_at, self._measured_size = self._sample.admitted, len(sample)
-        self._outputs = (ValueOutputs if self._regression else ClassOutputs)(archive.targets)
-        outputs = self._outputs.encode(archive.targets, self._width)
-        located = space(labelled)
-        kernel = Kernel(space, self._regression, self._kernel.state)
-        if archive.total > self._tuned_at:
-            recent = slice(-TUNING_LABELS, None)
-            is_bulk = archive.total > 1.5 * self._tuned_at
-            kernel = kernel.fitted(
-                Located(located.inputs[recent], located.extras[recent]),
-                archive.ticks[recent],
-                outputs[recent],
-                40 if is_bulk else TUNING_STEPS,
-            )
-            self._tuned_at = archive.total
-        self._kernel = kernel
-        points = kernel.points(located, archive.ticks)
-        room = int(min(REFIT_GROWTH * len(archive), REFIT_EVERY))
-        size = BASIS_SIZE * (2 if len(space.kinds) > 300 else 1)
-        self._fit = Fit(kernel, points[:0], self._width, min(len(archive), size) + room)
-        first = 0
-        if len(archive) > size:
-            first = len(archive) - 150
-            worth = self._rng.random(len(archive))
-            worth[first:] = 2
-            chosen = archive.choose(size, worth)
-            basis = chosen[chosen < first]
-            rest = np.setdiff1d(np.arange(first), basis)
-            self._fit = Fit(kernel, points[:0], self._width, len(basis) + 150 + room)
-            self._fit.summarise(points[basis], outputs[basis], points[rest], outputs[rest])
-        if len(archive):
-            forecasts = self._fit.add(points[first:], outputs[first:])
-            recent = slice(-min(len(forecasts.means), max(len(archive) // 2, 10), 400), None)
-            self._outputs.calibrate(
-                Forecasts(*(each[recent] for each in forecasts)), outputs[recent], outputs
-            )
+        self._memory.measure()
+        self._memory.tune(self._width)
+        self._rebuild()
+
+    def _rebuild(self) -> None:
+        memory, kernel, places = self._memory, self._memory.kernel, self._memory.valid()
+        size = WIDE_BASIS_SIZE if len(kernel.space.kinds) > WIDE else BASIS_SIZE
+        capacity = min(len(places), size) + int(min(GROWTH * len(places), MOST_STEPS))
+        self._fit = fit = Fit(kernel, kernel.place(Rows(), 0), self._width, capacity)
+        self._outputs = memory.outputs(places)
+        self._is_stale, self._alarm = False, 0.0
+        archive, ticks = memory.archive, memory.ticks_for_fit(places)
+
+        def labels(chosen: Ints) -> tuple[Points, Floats]:
+            points = kernel.place(archive.rows.take(chosen), ticks[chosen])
+            return points, self._outputs.encode(archive.targets[chosen], self._width)
+
+        if len(places) > size:
+            older = places[:-EXACT]
+            basis = archive.choose(size - EXACT, older, newest_share=0.1)
+            rest = older[~np.isin(older, basis)]
+            checks = min(CALIBRATION_LABELS - EXACT, len(rest))
+            forecasts = fit.summarise(*labels(np.r_[basis, rest]), len(basis), checks)
+            self._outputs.calibrate(forecasts.followed_by(fit.add(*labels(places[-EXACT:]))))
+        elif len(places):
+            forecasts = fit.add(*labels(places))
+            self._outputs.calibrate(forecasts.last(max(2 * len(places) // 3, 10)))
+        sample = memory.sample.rows
         chosen = self._rng.permutation(len(sample))[:REFERENCES]
-        self._references = self._points(sample.take(chosen), np.zeros(len(chosen)))
-        self._stale = False
+        self._references = kernel.place(sample.take(chosen), ticks.max(initial=0))
+        if isinstance(self._outputs, ValueOutputs):
+            self._gauge(self._outputs, self._references)
+
+    def _gauge(self, outputs: ValueOutputs, points: Points) -> None:
+        """Learn how the variance goes with novelty, which every prediction has at no cost."""
+        kernel = self._fit.kernel
+        outputs.noise, outputs.variance_per_novelty = kernel.noise, kernel.terms.local
+        if len(points):
+            _, novelty = self._fit.mean(points, points.ticks[0])
+            variance = self._variance(points, self._fit.explained(points))
+            outputs.noise += float(variance.min())
+            outputs.variance_per_novelty = float(
+                (variance - variance.min()).mean() / (novelty.mean() + 1e-6)
+            )

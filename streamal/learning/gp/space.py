@@ -1,23 +1,31 @@
 """What unlabeled rows say about the shape of the inputs."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from streamal.learning.arrays import Floats
+from streamal.learning.arrays import Floats, Ints
 from streamal.learning.gp.graph import Graph
 from streamal.learning.sample import Rows
 from streamal.learning.scaling import Scale
 
 TOKEN_WIDTH = 2048
+TOKENS_BESIDE_EMBEDDINGS = 0.3
+"""The n-grams' share of the variance, against the embeddings', before labels say otherwise."""
 KINDS = NUMBERS, CATEGORIES, TOKENS, EMBEDDINGS = range(4)
 
 
-class Located(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Located:
+    """Rows in a space and in time."""
+
     inputs: Floats
     """Centred, and of length about 1."""
-    extras: Floats
-    """Derived features, on which the kernel is linear."""
+    graph: Floats
+    ticks: Floats
+
+    def __getitem__(self, rows: Ints | slice) -> "Located":
+        return Located(self.inputs[rows], self.graph[rows], self.ticks[rows])
 
 
 class Space:
@@ -33,37 +41,37 @@ class Space:
         self.fields = np.concatenate(
             [
                 2 + 2 * np.arange(numbers),
-                np.repeat(3 + 2 * np.arange(len(values)), [len(each) for each in values]),
+                3 + 2 * np.repeat(np.arange(len(values)), [len(each) for each in values]),
                 np.repeat([0, 1], widths[2:]),
             ]
-        ).astype(np.intp)
+        )
         """For each input column, a number for its field that stays when more fields come."""
-        inputs = scale(sample)
-        self._centre = inputs.sum(axis=0) / np.float32(max(len(inputs), 1))
+        inputs, count = scale(sample), max(len(sample), 1)
+        self._centre = inputs.sum(axis=0) / count
         inputs -= self._centre
-        self._factors = self._balance(np.square(inputs).sum(axis=0) / max(len(inputs), 1))
+        self._factors = self._balance(np.einsum("ij,ij->j", inputs, inputs) / count)
         inputs *= self._factors
         self._graph = Graph(inputs, rng)
-        self.extra_terms = np.zeros(self._graph.width, np.intp)
 
-    def __call__(self, rows: Rows) -> Located:
+    def locate(self, rows: Rows, ticks: Floats | float) -> Located:
         inputs = self._scale(rows)
         inputs -= self._centre
         inputs *= self._factors
-        return Located(inputs, self._graph(inputs))
+        return Located(inputs, self._graph(inputs), np.full(len(rows), ticks, np.float64))
+
+    def lacks_fields_of(self, rows: Rows) -> bool:
+        return any(theirs > ours for theirs, ours in zip(rows.widths, self.widths, strict=True))
 
     def _balance(self, variances: Floats) -> Floats:
         """Give the table's fields one share of the total variance, and the text another."""
-        is_table = self.kinds <= CATEGORIES
-        has_embeddings = EMBEDDINGS in self.kinds
         parts = [
-            (is_table, 1.0),
-            (self.kinds == TOKENS, 0.3 if has_embeddings else 1.0),
+            (self.kinds <= CATEGORIES, 1.0),
+            (self.kinds == TOKENS, TOKENS_BESIDE_EMBEDDINGS if EMBEDDINGS in self.kinds else 1.0),
             (self.kinds == EMBEDDINGS, 1.0),
         ]
-        total = sum(share for columns, share in parts if columns.any())
+        parts = [(columns, share) for columns, share in parts if columns.any()]
+        total = sum(share for _, share in parts)
         factors = np.ones(len(variances), np.float32)
         for columns, share in parts:
-            if columns.any():
-                factors[columns] = np.sqrt(share / total / max(variances[columns].sum(), 0.1))
+            factors[columns] = np.sqrt(share / total / max(variances[columns].sum(), 0.5))
         return factors

@@ -33,12 +33,5 @@ class GaussianProcessModel:
     def examine(
         self, candidates: Features, pending: Features, tick: float, needs: frozenset[Need]
     ) -> Evidence:
-        rows = Rows.of(candidates)
-        evidence = Evidence(len(rows), self.predict(candidates, tick))
-        if Need.POSTERIOR in needs:
-            evidence.posterior = self._process.posterior(
-                rows, Rows.of(pending), tick, len(self._classes)
-            )
-        if Need.GEOMETRY in needs:
-            evidence.points, evidence.reference_points = self._process.geometry(rows)
-        return evidence
+        rows, waiting = Rows.of(candidates), Rows.of(pending)
+        return self._process.examine(rows, waiting, tick, len(self._classes), needs)

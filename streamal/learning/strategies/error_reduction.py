@@ -4,52 +4,60 @@ import numpy as np
 
 from streamal.learning.arrays import Floats
 from streamal.learning.evidence import Evidence, Need
-from streamal.learning.strategies.base import Strategy
+from streamal.learning.strategies.base import ANY_TASK, Strategy
+from streamal.learning.strategies.uncertainty import leads, novelty
 
-NOVELTY = 0.2
-
-
-def _margins(logits: Floats, costs: Floats | None) -> Floats:
-    ordered = np.sort(logits if costs is None else logits + np.log(costs), axis=1)
-    return np.asarray(ordered[:, -1] - ordered[:, -2])
+EXPLORATION = 0.3
+"""The weight of variance beside error. It finds the classes and regions that have no label yet."""
+SCREEN_NOVELTY = 0.15
+_TINY = 1e-9
 
 
 def error_reduction(evidence: Evidence) -> Floats:
+    """The share of the references' error, and of their variance, that a label would take away."""
     posterior = evidence.posterior
     assert posterior is not None
-    total = posterior.variance + posterior.noise
-    if evidence.beliefs.values is not None:
-        return np.asarray(np.square(posterior.covariance).mean(axis=0) / total)
-    if posterior.mean.shape[1] < 2:
-        return posterior.variance / total
-    shift = (
-        np.abs(posterior.covariance) * np.sqrt(2 * posterior.scale / total).astype(np.float32)
-        + 1e-9
+    # How far the answer will move each reference's mean, as a standard deviation.
+    moves = np.abs(posterior.covariance) / np.sqrt(posterior.variance + posterior.noise)
+    variance_share = np.einsum("ij,ij->j", moves, moves) / (
+        posterior.reference_variance.sum() + _TINY
     )
-    z = _margins(posterior.reference_mean, evidence.costs).astype(np.float32)[:, None] / shift
-    z = np.minimum(z, 10)
-    gain = (0.4 * shift * np.exp(-z * (1.25 + 0.33 * z))).mean(axis=0)
-    return np.asarray(gain + 1e-5 * posterior.variance / total)
+    classes = 0 if evidence.beliefs.values is not None else posterior.mean.shape[1]
+    if classes == 0:
+        return np.asarray(variance_share)
+    if classes == 1:  # a second class is likeliest to be where the labels say least
+        return np.asarray(posterior.variance / (posterior.variance + posterior.noise))
+    margins = leads(posterior.reference_mean, evidence.costs) / np.sqrt(2 * posterior.scale)
+    margins = margins.astype(moves.dtype)
+    at_stake = _gain(margins, np.sqrt(posterior.reference_variance)).sum()
+    error_share = _gain(margins[:, None], moves).sum(axis=0) / (at_stake + _TINY)
+    return np.asarray((error_share + EXPLORATION * variance_share) / (1 + EXPLORATION))
+
+
+def _gain(margins: Floats, moves: Floats) -> Floats:
+    """What is gained by changing sides when a margin m takes a normal step of deviation s.
+
+    That is s·φ(m/s) - m·Φ(-m/s). This form is within 1% of φ(0)·s of it, at a tenth of the cost.
+    """
+    z = np.minimum(margins / (moves + _TINY), 8)
+    return np.asarray(0.399 * moves * np.exp(-z * (1.25 + 0.33 * z)))
 
 
 def doubt(evidence: Evidence) -> Floats:
-    beliefs = evidence.beliefs
-    novelty = np.zeros(evidence.size) if beliefs.novelty is None else beliefs.novelty
-    if beliefs.probabilities is None or beliefs.probabilities.shape[1] < 2:
-        return novelty
-    risks = (
-        beliefs.probabilities.T
-        if evidence.costs is None
-        else (beliefs.probabilities * evidence.costs).T
-    )
-    return np.asarray(1 - risks.max(axis=0) / risks.sum(axis=0) + NOVELTY * novelty)
+    """The chance of a costly mistake, and a little for being unlike the labelled rows."""
+    shares = evidence.beliefs.probabilities
+    if shares is None or shares.shape[1] < 2:
+        return novelty(evidence)
+    risks = shares.T if evidence.costs is None else shares.T * evidence.costs[:, None]
+    mistake = 1 - risks.max(axis=0) / risks.sum(axis=0)
+    return np.asarray(mistake + SCREEN_NOVELTY * novelty(evidence))
 
 
 ERROR_REDUCTION = Strategy(
     name="error_reduction",
     summary="How much the label is expected to cut the error on the rest of the stream",
     needs=frozenset({Need.POSTERIOR}),
-    tasks=frozenset({"classification", "regression"}),
+    tasks=ANY_TASK,
     score=error_reduction,
     screen=doubt,
 )

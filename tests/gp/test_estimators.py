@@ -1,0 +1,59 @@
+import doctest
+
+import numpy as np
+import pandas as pd
+import pytest
+from river import checks, datasets, evaluate, feature_extraction, metrics, preprocessing
+
+from streamal.errors import InputError
+from streamal.learning.gp import estimators
+from streamal.learning.gp.estimators import GPClassifier, GPRegressor
+
+
+@pytest.mark.parametrize("model", [GPClassifier(), GPRegressor()], ids=str)
+def test_rivers_own_checks(model):
+    checks.check_estimator(model)
+
+
+def test_the_docstrings_examples():
+    failed, attempted = doctest.testmod(estimators)
+    assert attempted
+    assert not failed
+
+
+def test_in_a_pipeline():
+    model = preprocessing.StandardScaler() | GPClassifier()
+    accuracy = evaluate.progressive_val_score(
+        datasets.Phishing().take(300), model, metrics.Accuracy()
+    )
+    assert accuracy.get() > 0.85
+
+
+def test_absent_words_count_as_zero():
+    model = feature_extraction.BagOfWords() | GPClassifier()
+    for text, label in [("good film", 1), ("bad film", 0), ("good book", 1), ("bad book", 0)] * 3:
+        model.learn_one(text, label)
+    assert [model.predict_one(text) for text in ("good", "bad")] == [1, 0]
+
+
+def test_frames_with_categories_and_gaps_keep_their_index():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=400), "kind": rng.choice(["a", "b"], 400)})
+    values = frame.x + 10 * (frame.kind == "a")
+    frame.iloc[::50] = None
+    model = GPRegressor()
+    model.observe_many(frame)
+    model.learn_many(frame[:300], values[:300])
+    predicted = model.predict_many(frame[300:])
+    assert predicted.index.equals(frame.index[300:])
+    assert (predicted - values[300:]).abs().median() < 0.3
+    low, high = model.predict_interval_one({"x": 0.5, "kind": "a"})
+    assert low < 10.5 < high
+
+
+def test_a_target_that_is_no_number_is_refused_and_changes_nothing():
+    model = GPRegressor()
+    model.learn_one({"x": 1}, 3)
+    with pytest.raises(InputError, match="not a number"):
+        model.learn_one({"x": 1}, float("nan"))
+    assert model.predict_one({"x": 1}) == pytest.approx(3)

@@ -1,0 +1,154 @@
+"""What users rely on from the default model and strategy, on streams made up here."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits, make_moons
+
+from streamal import ActiveLearner
+from streamal.learning.gp.process import Process
+from streamal.learning.sample import Rows
+from streamal.learning.simulation import Simulation
+
+
+def rows(numbers):
+    return Rows(numbers, np.empty((len(numbers), 0), np.int64))
+
+
+def examples(numbers):
+    return [{f"x{column}": x for column, x in enumerate(row)} for row in numbers.tolist()]
+
+
+def stream(numbers, labels):
+    return [row | {"label": y} for row, y in zip(examples(numbers), labels.tolist(), strict=True)]
+
+
+def taught(numbers, targets, step, regression=False):
+    process = Process(regression, 0)
+    for at in range(0, len(numbers), step):
+        part = np.arange(at, min(at + step, len(numbers)))
+        process.learn(rows(numbers[part]), targets[part].astype(float), part.astype(float))
+    return process
+
+
+def right(process, numbers, labels, tick):
+    shares = process.predict(rows(numbers), tick, 0).probabilities
+    return np.mean(shares.argmax(axis=1) == labels)
+
+
+def noisy_sides(count, seed=0):
+    rng = np.random.default_rng(seed)
+    numbers = rng.normal(size=(count, 4))
+    return numbers, 3 * (numbers[:, 0] - numbers[:, 1] ** 2 / 2) > rng.logistic(size=count)
+
+
+def test_chosen_labels_beat_random_ones_on_digits():
+    digits = stream(*load_digits(return_X_y=True))
+
+    def accuracy(strategy):
+        return Simulation(budget=0.04, strategy=strategy).run(digits).summary()["accuracy"]
+
+    assert accuracy("error_reduction") > max(accuracy("random") + 0.03, 0.75)
+
+
+def test_unlabeled_rows_carry_a_few_labels_along_their_clusters():
+    numbers, labels = make_moons(1000, noise=0.05, random_state=0)
+    few = np.r_[np.flatnonzero(labels == 0)[:4], np.flatnonzero(labels == 1)[:4]]
+    alone, helped = (taught(numbers[few], labels[few], 8) for _ in range(2))
+    helped.observe(rows(numbers))
+    assert right(helped, numbers, labels, 8) > right(alone, numbers, labels, 8)
+
+
+def test_irrelevant_fields_are_tuned_out():
+    numbers = np.random.default_rng(0).normal(size=(1200, 12))
+    labels = numbers[:, 0] * numbers[:, 1] > 0
+    assert right(taught(numbers[:200], labels[:200], 200), numbers[200:], labels[200:], 200) > 0.88
+
+
+def test_probabilities_are_calibrated():
+    numbers, labels = noisy_sides(6000)
+    process = taught(numbers[:500], labels[:500], 500)
+    shares = process.predict(rows(numbers[500:]), 500, 2).probabilities[:, 1]
+    gaps = np.bincount((10 * shares).astype(int), shares - labels[500:])
+    assert np.abs(gaps).sum() / len(shares) < 0.05
+
+
+def test_many_labels_take_bounded_memory_and_keep_a_rare_class_and_the_accuracy():
+    numbers, labels = noisy_sides(62_000)
+    labels = labels.astype(int)
+    numbers[:8, 2:], labels[:8] = numbers[:8, 2:] / 4 + 5, 2
+    accuracies, sizes = [], []
+    for count in (300, 6000, 60_000):
+        process = taught(numbers[:count], labels[:count], 2000)
+        accuracies.append(right(process, numbers[-2000:], labels[-2000:], count))
+        sizes.append(len(pickle.dumps(process)))
+    assert accuracies[2] > max(accuracies) - 0.01
+    assert sizes[2] < 1.1 * sizes[1]
+    assert right(process, numbers[:8], 2, 60_000) > 0.7
+
+
+def test_it_recovers_within_forty_labels_when_the_classes_swap():
+    numbers = np.random.default_rng(0).normal(size=(1000, 3))
+    labels = (numbers[:, 0] > 0) ^ (np.arange(1000) >= 300)
+    process = taught(numbers[:340], labels[:340], 2)
+    assert right(process, numbers[340:], labels[340:], 340) > 0.88
+
+
+def test_history_sorted_by_class_is_no_reason_to_forget():
+    numbers, labels = load_digits(return_X_y=True)
+    order = np.argsort(labels[:400], kind="stable")
+    process = taught(numbers[order], labels[order], 400)
+    assert right(process, numbers[400:], labels[400:], 400) > 0.8
+
+
+@pytest.mark.parametrize("regression", [False, True])
+def test_copies_constant_fields_and_contradictions_give_the_average(regression):
+    numbers, labels = np.tile([[0.0, 7.0], [1.0, 7.0]], (400, 1)), np.tile([0, 1, 0, 0], 200)
+    beliefs = taught(numbers, labels, 20, regression).predict(rows(numbers[:2]), 800, 0)
+    found = beliefs.values if regression else beliefs.probabilities[:, 1]
+    assert found == pytest.approx([0, 0.5], abs=0.15)
+
+
+def test_a_new_field_and_a_new_class_are_learned():
+    learner, rng = ActiveLearner(), np.random.default_rng(0)
+    old = examples(rng.normal(size=(100, 1)))
+    learner.teach(old, ["up" if row["x0"] > 0 else "down" for row in old])
+    for x, extra in rng.normal(size=(60, 2)).tolist():
+        label = "new" if extra > 0.3 else "up" if x > 0 else "down"
+        learner.teach([{"x0": x, "extra": extra}], [label])
+    asked = [{"x0": 1.0, "extra": 1.5}, {"x0": 1.0, "extra": -1.0}, {"x0": -1.0}]
+    assert learner.predict(asked).values == ["new", "up", "down"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"classes": "ok,fraud", "class_of_interest": "fraud"}])
+def test_a_rare_class_with_no_label_yet_is_found(settings):
+    rng = np.random.default_rng(0)
+    numbers, is_fraud = rng.normal(size=(15_000, 6)), rng.random(15_000) < 0.002
+    numbers[is_fraud, :3] += 3
+    simulation = Simulation(budget=0.01, **settings)
+    simulation.run(stream(numbers, np.where(is_fraud, "fraud", "ok")))
+    fresh = rng.normal(size=(200, 6))
+    fresh[:100, :3] += 3
+    said = np.array(simulation.learner.predict(examples(fresh)).values) == "fraud"
+    assert said[:100].mean() > 0.7
+    assert said[100:].mean() < 0.05
+
+
+def test_intervals_cover_and_one_wild_target_does_no_lasting_harm():
+    rng = np.random.default_rng(0)
+    numbers = rng.uniform(-2, 2, (3000, 3))
+    values = 100 * np.sin(2 * numbers[:, 0]) + 50 * numbers[:, 1] + rng.normal(0, 10, 3000)
+    values[0] = 1e25
+    process = taught(numbers[:400], values[:400], 10, regression=True)
+    beliefs = process.predict(rows(numbers[400:]), 400, 0)
+    errors = np.abs(beliefs.values - values[400:])
+    assert errors.mean() < 15
+    assert 0.92 < np.mean(errors < beliefs.spread) < 0.985
+
+
+def test_noiseless_values_are_interpolated():
+    numbers = np.random.default_rng(0).uniform(size=(25, 2))
+    values, process = np.sin(5 * numbers[:, 0]) + numbers[:, 1] ** 2, Process(True, 0)
+    process.learn(rows(numbers), values, np.zeros(25))
+    assert process.predict(rows(numbers), 0, 0).values == pytest.approx(values, abs=0.02)

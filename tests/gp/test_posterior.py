@@ -1,0 +1,88 @@
+"""The arithmetic, against the textbook formulas."""
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from scipy.stats import norm
+
+from streamal.learning.evidence import Beliefs, Evidence, Need, Posterior
+from streamal.learning.gp.fit import Fit
+from streamal.learning.gp.kernel import CLASS_PRIOR, Kernel
+from streamal.learning.gp.process import Process
+from streamal.learning.gp.space import Space
+from streamal.learning.gp.tuning import misfit
+from streamal.learning.sample import Rows
+from streamal.learning.strategies.error_reduction import EXPLORATION, error_reduction
+
+
+@pytest.fixture
+def problem():
+    rng = np.random.default_rng(0)
+    rows = Rows(rng.normal(size=(200, 3)), rng.integers(1, 4, (200, 1)))
+    space, prior = Space(rows, rng), CLASS_PRIOR._replace(precise=True)
+    kernel = Kernel(space, prior, rng.normal(0, 0.5, len(Kernel(space, prior).state)))
+    return kernel, space.locate(rows, np.arange(200.0)), np.sin(rows.numbers[:, :2])
+
+
+def exact(kernel, known, outputs, asked):
+    cross = kernel(asked, known)
+    solved = np.linalg.solve(kernel(known, known) + kernel.noise * np.eye(len(known)), cross.T)
+    return solved.T @ outputs, cross @ solved
+
+
+@pytest.mark.parametrize("block", [1, 7, 70])
+def test_steps_of_any_size_give_the_exact_posterior(problem, block):
+    kernel, located, outputs = problem
+    points = kernel.points(located)
+    fit, asked = Fit(kernel, points[:0], 2, 70), points[100:].at(75)
+    for at in range(0, 70, block):
+        fit.add(points[at : at + block], outputs[at : at + block])
+    mean, taken = exact(kernel, points[:70], outputs[:70], asked)
+    assert fit.mean(asked, 75)[0] == pytest.approx(mean, abs=1e-8)
+    assert fit.explained(asked) @ fit.explained(asked).T == pytest.approx(taken, abs=1e-8)
+    assert kernel.variance(asked) == pytest.approx(kernel(asked, asked).diagonal())
+
+
+def test_labels_outside_the_basis_still_count(problem):
+    kernel, located, outputs = problem
+    points = kernel.points(located).at(0)
+    fit, asked = Fit(kernel, points[:0], 2, 50), points[170:]
+    fit.summarise(points[:170], outputs[:170], 50, 10)
+    of_all, _ = exact(kernel, points[:170], outputs[:170], asked)
+    of_basis, _ = exact(kernel, points[:50], outputs[:50], asked)
+    assert np.abs(fit.mean(asked, 0)[0] - of_all).mean() < 0.8 * np.abs(of_basis - of_all).mean()
+
+
+def test_the_gradient_of_the_marginal_likelihood(problem):
+    kernel, located, outputs = problem
+
+    def at(state):
+        return misfit(Kernel(kernel.space, kernel.prior, state), located[:40], outputs[:40])
+
+    numeric = approx_fprime(kernel.state, lambda state: at(state)[0], 1e-6)
+    assert at(kernel.state)[1] == pytest.approx(numeric, abs=1e-3)
+
+
+def test_an_open_query_counts_as_answered():
+    rows, process = Rows(np.linspace(0, 1, 60)[:, None], np.empty((60, 0), int)), Process(False, 0)
+    process.observe(rows)
+    process.learn(rows.take(np.array([0, 59])), np.array([0.0, 1.0]), np.zeros(2))
+    needs = frozenset({Need.POSTERIOR})
+    waiting = process.examine(rows, rows.take(np.array([30])), 0, 2, needs)
+    free = process.examine(rows, Rows(), 0, 2, needs)
+    assert error_reduction(waiting)[31] < error_reduction(free)[31] / 2
+    free.posterior.assume_answered(30)
+    assert waiting.posterior.covariance == pytest.approx(free.posterior.covariance, abs=1e-4)
+
+
+@pytest.mark.parametrize("margin", [0.0, 0.3, 1.0])
+def test_the_score_is_the_share_of_error_and_variance_removed(margin):
+    mean, one = np.array([[margin, 0.0]]), np.ones(1)
+    posterior = Posterior(mean, one, one, 0.5, mean, one, np.ones((1, 1)), lambda _: one)
+
+    def gain(move):
+        return move * norm.pdf(margin / move) - margin * norm.cdf(-margin / move)
+
+    expected = (gain(0.5**0.5) / gain(1) + EXPLORATION * 0.5) / (1 + EXPLORATION)
+    score = error_reduction(Evidence(1, Beliefs(), posterior))
+    assert score == pytest.approx([expected], rel=0.03)
