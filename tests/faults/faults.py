@@ -135,12 +135,14 @@ def use_the_state_on_another_cluster(rig: Rig) -> None:
 
 
 def limit_the_retention_of_labels(rig: Rig) -> None:
+    """It is refused by replicas that are running, and by one that starts."""
     set_retention(rig, 86_400_000)
-    with rig.service() as newcomer:
-        newcomer.launch()
-        require_refusal(newcomer, "retention.ms", "-1")
+    for replica in rig.replicas:
+        require_refusal(replica, "retention.ms=-1")
+    replica.launch()
+    require_refusal(replica, "retention.ms=-1")
     set_retention(rig, -1)
-    rig.start(*(each for each in rig.replicas if not each.running))
+    rig.start(*rig.replicas)
 
 
 FAULTS: tuple[Callable[[Rig], None], ...] = (
