@@ -1,10 +1,11 @@
 """Memory of one replica on real Kafka over millions of examples, with every query answered.
 
-Fails if memory grows by 10% after the first million, or ever reaches 400 MB. Linux only.
+Fails if memory grows by 10% from the first million to the last or reaches 400 MB. Linux only.
 """
 
 import argparse
 import re
+import statistics
 import sys
 import tempfile
 import time
@@ -39,13 +40,14 @@ def create_examples_topic(brokers: str) -> None:
 
 
 def soak(brokers: str, service: Service, millions: int) -> list[float]:
-    """Give the resident memory at the end of each million."""
+    """Give the median resident memory during each million, since a refit takes more for a while."""
     sender, queries = producer(brokers), consumer(brokers)
     queries.assign([TopicPartition(QUERIES, 0, OFFSET_BEGINNING)])
     resident: list[float] = []
+    samples: list[float] = []
     sent, start = 0, time.monotonic()
     moved = start
-    print("  examples    labels  resident MB  of it heap  ledger MB  seconds")
+    print("  examples    labels    median MB  highest MB  ledger MB  seconds")
     while len(resident) < millions:
         status = service.status()
         while sent - status["examples"] < MOST_AHEAD:
@@ -54,19 +56,21 @@ def soak(brokers: str, service: Service, millions: int) -> list[float]:
             sent, moved = sent + CHUNK, time.monotonic()
         if time.monotonic() - moved > STALL_SECONDS:
             sys.exit(f"the service has stalled:\n{service.output[-2000:]}")
-        for message in queries.consume(10_000, 0.2):
+        for message in queries.consume(10_000, 0.3):
             query = orjson.loads(message.value())
             label = {"id": query["id"], "label": truth(query["id"], query["example"])}
             sender.produce(LABELS, orjson.dumps(label))
         sender.poll(0)
+        samples.append(megabytes(service, "VmRSS"))
         if status["examples"] >= (len(resident) + 1) * MILLION:
-            resident.append(megabytes(service, "VmRSS"))
+            resident.append(statistics.median(samples))
             print(
                 f"{status['examples']:10,} {status['labels']:9,} {resident[-1]:12.0f} "
-                f"{megabytes(service, 'RssAnon'):11.0f} {status['ledger_bytes'] / 1e6:10.0f} "
+                f"{max(samples):11.0f} {status['ledger_bytes'] / 1e6:10.0f} "
                 f"{time.monotonic() - start:8.0f}",
                 flush=True,
             )
+            samples.clear()
     sender.flush()
     queries.close()
     return resident
@@ -85,7 +89,7 @@ def main() -> None:
         create_examples_topic(kafka.brokers)
         resident = soak(kafka.brokers, service.start(), options.millions)
         peak, growth = megabytes(service, "VmHWM"), resident[-1] / resident[0] - 1
-    print(f"Growth after the first million: {growth:+.1%}. Peak: {peak:.0f} MB.")
+    print(f"Growth from the first million to the last: {growth:+.1%}. Peak: {peak:.0f} MB.")
     sys.exit(growth >= MOST_GROWTH or peak >= MOST_MEGABYTES)
 
 
