@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from streamal.learning.core import ActiveLearner
+    from streamal.learning.gp.estimators import GPClassifier, GPRegressor
     from streamal.learning.pool import Pick, rank
     from streamal.learning.synthesis import Suggestion, suggest
 
-__all__ = ["ActiveLearner", "Pick", "Suggestion", "rank", "suggest"]
+__all__ = ["ActiveLearner", "GPClassifier", "GPRegressor", "Pick", "Suggestion", "rank", "suggest"]
 
 _HOMES = {
     "ActiveLearner": "core",
+    "GPClassifier": "gp.estimators",
+    "GPRegressor": "gp.estimators",
     "Pick": "pool",
     "rank": "pool",
     "Suggestion": "synthesis",

@@ -32,6 +32,10 @@ class Accountant(ABC):
     def spend(self, at: float, *, own: bool = True) -> None:
         """Pay for a query of this replica, or take note of another's."""
 
+    def advance(self) -> None:
+        """Let each label be asked for as its earning begins, rather than when it is complete."""
+        self.credit += 1 - 1e-6
+
     def lapse(self, keep: float) -> None:
         self.credit = min(self.credit, keep)
 

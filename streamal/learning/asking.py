@@ -1,6 +1,7 @@
 """Turning a chosen example into a query."""
 
 import math
+from typing import Any
 
 from streamal.config.learner import LearnerSettings
 from streamal.learning.accountant import Accountant
@@ -33,7 +34,7 @@ class Round:
         """The queries, by their examples' positions in the stream."""
 
     def ask(
-        self, candidate: Candidate, score: float, reason: str, audit_chance: float | None = None
+        self, candidate: Candidate, score: float, reason: str, audit: Audit | None = None
     ) -> bool:
         """Ask, unless the queue is full or the item is already open or labelled."""
         if len(self.open) >= self._settings.max_open_queries or candidate.position in self.asked:
@@ -42,10 +43,8 @@ class Round:
         id = self._unused_id(candidate, example)
         if id is None:
             return False
-        belief, audit = self.knowledge.describe([candidate.example])[0], None
-        if audit_chance is not None:
-            audit = Audit(prediction=belief["prediction"], probability=audit_chance)
-            belief = {"prediction": None, "probabilities": {}}
+        hidden: dict[str, Any] = {"prediction": None, "probabilities": {}}
+        belief = hidden if audit else self.knowledge.describe([candidate.example])[0]
         query = Query.model_construct(
             id=id,
             example=example,

@@ -220,7 +220,7 @@ class ActiveLearner:
                 erased.add(self.encoder.identity(item.example))
             self.monitor.note(before, after, self.classes, now)
         if erased:
-            self._selector.shortlist.keep(lambda each: each.identity not in erased)
+            self._selector.forget(erased)
             self._tutor.forget(erased)
         self._tutor.follow(changes, own, counted, now)
 

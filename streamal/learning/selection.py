@@ -1,7 +1,8 @@
 """Choosing which examples to ask about, within the budget."""
 
 import math
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,7 @@ from streamal.learning.audit_draw import AuditDraw
 from streamal.learning.shortlist import Candidate, Shortlist
 from streamal.learning.strategies.base import Strategy, best_first
 from streamal.learning.thresholds import Rule, build_rule
-from streamal.messages import Example
+from streamal.messages import Audit, Example
 
 HORIZON = 3.0
 """An example stays a candidate while this many labels are earned,"""
@@ -32,6 +33,8 @@ LABELS_AT_ONCE = 16
 CHEAP_LABELS_AT_ONCE = 64
 PENDING = 100
 """The newest open queries that a strategy counts as answered."""
+WAITING_AUDITS = 16
+"""An audit item waits for the next label that is earned. This many may wait."""
 BACKFILL_SHARE = 0.25
 """The part of the queue that examples older than a query's lifetime may take."""
 LOW_RATE = 0.01
@@ -83,7 +86,8 @@ class Selector:
         self._rule = build_rule(settings, self._rng)
         self._is_rate = isinstance(settings.budget, Rate)
         self._cut = 0.0
-        self.shortlist = Shortlist(self._rng)
+        self._audits: deque[tuple[Candidate, Audit]] = deque()
+        self._shortlist = Shortlist(self._rng)
         self.stream_share = 1.0
 
     @property
@@ -91,6 +95,8 @@ class Selector:
         return self._cut if self._rule is None else self._rule.threshold
 
     def select(self, rows: Rows, round: Round) -> None:
+        if not (rows.position or round.knowledge.labels or round.open):
+            round.account.advance()  # a model that knows nothing has no reason to wait
         labels = LABELS_AT_ONCE if self._strategy.screen else CHEAP_LABELS_AT_ONCE
         size = math.ceil(min(round.account.rows_worth(labels), len(rows)))
         for start in range(0, len(rows), size):
@@ -98,23 +104,29 @@ class Selector:
 
     def idle(self, round: Round) -> None:
         """Spend what time alone has earned."""
-        if self._is_rate and self.shortlist:
-            is_backfill = self._is_old(self.shortlist.best(1)[0].seen_at, round)
+        if self._is_rate and self._shortlist:
+            is_backfill = self._is_old(self._shortlist.best(1)[0].seen_at, round)
             round.account.earn(0, round.now, self._pace(round, is_backfill))
+            self._ask_audits(round)
             self._ask_best(int(round.account.credit), round)
+
+    def forget(self, identities: Container[Hashable]) -> None:
+        self._shortlist.keep(lambda each: each.identity not in identities)
+        self._audits = deque(each for each in self._audits if each[0].identity not in identities)
 
     def _select_among(self, rows: Rows, round: Round) -> None:
         account = round.account
         rows.earned = account.earned
         account.earn(len(rows), round.now, self._pace(round, self._is_old(rows.times[-1], round)))
         rows.gain = (account.earned - rows.earned) / len(rows)
-        self._audit(rows, round)
+        self._draw_audits(rows, round)
+        self._ask_audits(round)
         if account.labels_per_example >= 1 and not self._is_rate:
             for row, score in enumerate(rows.screens.tolist()):  # the budget is every example
                 round.ask(rows.candidate(row, round), score, self._strategy.name)
             account.lapse(0)
             return
-        self._shortlist(rows, round)
+        self._update_shortlist(rows, round)
         reserve = 0.0
         if self._rule is not None:
             self._follow(self._rule, rows, round)
@@ -131,25 +143,33 @@ class Selector:
         cap = self._settings.max_open_queries * (BACKFILL_SHARE if is_backfill else 1)
         return min(max(2 * (1 - len(round.open) / cap), 0), 1)
 
-    def _audit(self, rows: Rows, round: Round) -> None:
+    def _draw_audits(self, rows: Rows, round: Round) -> None:
         # Every replica earns a rate in full, so each draws only for its own part of the stream.
         part = self.stream_share if self._is_rate else 1
         chance = self._settings.audit_share * round.account.labels_per_example * part
-        if chance > 0:
-            for row in np.flatnonzero(self._draw(rows.ids) < chance).tolist():
-                candidate = rows.candidate(row, round)
-                if round.account.credit > -1 and not round.open.holds_copy_of(candidate.identity):
-                    round.ask(candidate, self.threshold, AUDIT, chance)
+        if chance > 0 and (drawn := np.flatnonzero(self._draw(rows.ids) < chance).tolist()):
+            beliefs = round.knowledge.describe([rows.examples[row] for row in drawn])
+            for row, belief in zip(drawn, beliefs, strict=True):
+                audit = Audit(prediction=belief["prediction"], probability=chance)
+                self._audits.append((rows.candidate(row, round), audit))
 
-    def _shortlist(self, rows: Rows, round: Round) -> None:
+    def _ask_audits(self, round: Round) -> None:
+        while self._audits and round.account.credit >= 1:
+            candidate, audit = self._audits.popleft()
+            if not round.open.holds_copy_of(candidate.identity):
+                round.ask(candidate, self.threshold, AUDIT, audit)
+        while len(self._audits) > WAITING_AUDITS:
+            self._audits.popleft()
+
+    def _update_shortlist(self, rows: Rows, round: Round) -> None:
         def unasked(row: int) -> Candidate | None:
             candidate = rows.candidate(row, round)
             return None if round.open.holds_copy_of(candidate.identity) else candidate
 
         horizon = RATE_HORIZON if self._is_rate else SHORTEST_HORIZON
         oldest, least_earned = rows.position + len(rows) - horizon, round.account.earned - HORIZON
-        self.shortlist.keep(lambda each: each.position >= oldest or each.earned > least_earned)
-        self.shortlist.offer(rows.screens, max(horizon, _breadth(round.account.credit)), unasked)
+        self._shortlist.keep(lambda each: each.position >= oldest or each.earned > least_earned)
+        self._shortlist.offer(rows.screens, max(horizon, _breadth(round.account.credit)), unasked)
 
     def _follow(self, rule: Rule, rows: Rows, round: Round) -> None:
         account, scores = round.account, rows.screens
@@ -172,8 +192,8 @@ class Selector:
     def _ask_best(self, count: int, round: Round) -> None:
         if count < 1:
             return
-        self.shortlist.keep(lambda each: not round.open.holds_copy_of(each.identity))
-        candidates = self.shortlist.best(_breadth(count))
+        self._shortlist.keep(lambda each: not round.open.holds_copy_of(each.identity))
+        candidates = self._shortlist.best(_breadth(count))
         if not candidates:
             return
         if self._strategy.screen:
@@ -191,7 +211,7 @@ class Selector:
                 count -= 1
                 if not count:
                     break
-        self.shortlist.keep(lambda each: each.position not in tried)
+        self._shortlist.keep(lambda each: each.position not in tried)
 
 
 def _breadth(labels: float) -> int:

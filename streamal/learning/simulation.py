@@ -65,7 +65,7 @@ class Simulation:
             arrived.append(self._due.popleft()[1])
         if arrived:
             self.learner.learn(arrived)
-        size = self._batch - row % self._batch
+        size = -row % self._batch + 1
         return min(size, self._due[0][0] - row) if self._due else size
 
     def _step(self, rows: Sequence[Example]) -> Predictions:

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -38,12 +40,17 @@ def test_spend_follows_the_budget_all_along(threshold, share, scores, size, seed
         seen += len(batch)
         spent += len(learner.observe(batch).queries)
         assert_spent(spent, seen * share)
+        assert spent <= math.ceil(round(seen * share, 6))
 
 
 @pytest.mark.parametrize("model", ["gp", "tree.HoeffdingTreeClassifier"])
 def test_an_untrained_model_asks_at_the_budget(model):
     examples, _ = split(blobs(1000))
     assert_spent(len(feed(ActiveLearner(model=model, budget="10%"), examples)), 100)
+
+
+def test_a_model_that_knows_nothing_asks_about_the_first_example():
+    assert len(ActiveLearner(budget="0.1%").observe([{"x": 1.5}]).queries) == 1
 
 
 def test_a_budget_of_nothing_asks_nothing_and_of_everything_asks_all():
@@ -55,7 +62,9 @@ def test_a_budget_of_nothing_asks_nothing_and_of_everything_asks_all():
 @pytest.mark.parametrize("threshold", THRESHOLDS)
 def test_at_a_low_rate_the_best_of_the_recent_is_asked(threshold):
     rows = doubts(np.random.default_rng(0).random(5000))
-    asked = feed(scripted(budget="0.2%", threshold=threshold, audit_share=0), rows, size=5)
+    learner = scripted(budget="0.2%", threshold=threshold, audit_share=0)
+    learner.teach([{"doubt": 0.5}], ["a"])
+    asked = feed(learner, rows, size=5)
     assert len(asked) >= 8
     assert min(query.example["doubt"] for query in asked) > 0.99
 
