@@ -24,6 +24,7 @@ RENEWAL = 0.6
 """The space is measured again once this share of its rows is new."""
 STEPS, FIRST_STEPS = 5, 30
 """Steps of tuning when a few labels are new, and when many are."""
+RARE_CLASSES, RARE_LABELS = 4, 8
 SAME_BREAK = 20
 """A break that moves by fewer ticks has only been placed better."""
 
@@ -70,7 +71,7 @@ class Memory:
             return False
         self.find_break(width)
         is_afresh = self.archive.total - self._tuned_at > len(self.archive) / 3
-        lesson = self._lesson(spread_over(self.valid()), self._ticks(), width)
+        lesson = self._lesson(self._syllabus(), self._ticks(), width)
         self.kernel = tune(self.kernel, *lesson, FIRST_STEPS if is_afresh else STEPS)
         self._tuned_at = self.archive.total
         return True
@@ -103,9 +104,19 @@ class Memory:
         """A tick for every label in the archive, given the `valid` places."""
         ticks = self._ticks()
         if not self._regression:
-            classes, era = self.archive.targets[places], self.kernel.terms.era
-            ticks[places] = with_rare_classes_renewed(ticks[places], classes, era)
+            ticks[places] = with_rare_classes_renewed(ticks[places], self.archive.targets[places])
         return ticks
+
+    def _syllabus(self) -> Ints:
+        """The labels to tune on. Without the rare classes, their fields would be tuned out."""
+        places = self.valid()
+        chosen = spread_over(places)
+        if not self._regression:
+            classes = self.archive.targets[places]
+            names, sizes = np.unique(classes, return_counts=True)
+            for name in names[np.argsort(sizes)[:RARE_CLASSES]]:
+                chosen = np.union1d(chosen, places[classes == name][-RARE_LABELS:])
+        return chosen
 
     def _ticks(self) -> Floats:
         archive = self.archive

@@ -11,6 +11,8 @@ from streamal.learning.scaling import winsor_limits
 FACTORS = np.geomspace(0.5, 40, 32, dtype=np.float32)
 FACTOR_DEVIATION = 0.5
 COVERAGE = 0.95
+LATEST = 80
+"""An interval must also cover this many of the latest labels, in case errors are growing."""
 
 
 class ClassOutputs:
@@ -68,7 +70,8 @@ class ValueOutputs:
         count = len(surprises)
         self.scale = float(surprises.mean()) or 1 / count
         if (level := COVERAGE * (count + 1) / count) < 1:
-            self._deviations = float(np.sqrt(np.quantile(surprises, level)))
+            quantiles = np.quantile(surprises, level), np.quantile(surprises[-LATEST:], level)
+            self._deviations = float(np.sqrt(max(quantiles)))
         else:
             self._deviations = float(stdtrit(count, (1 + COVERAGE) / 2)) * self.scale**0.5
 

@@ -5,10 +5,10 @@ import numpy as np
 from streamal.learning.arrays import Floats
 
 SHORTEST_RUN, SHORTEST_STRETCH = 3, 20
-FAINT = 4.0
-"""A class whose labels have faded to the worth of fewer than this is about to be forgotten."""
-RENEWED, RENEWED_AGE = 8, 0.2
-"""So many of its labels then count as no older than this share of an era."""
+RARE, LATELY = 4, 200
+"""A class is rare if it has fewer labels than this in the last so many ticks."""
+RENEWED = 12
+"""So many of its labels do not fade. They are too few to outvote a real change for long."""
 
 
 def without_sorting(ticks: Floats, classes: Floats) -> Floats:
@@ -32,11 +32,11 @@ def without_sorting(ticks: Floats, classes: Floats) -> Floats:
     return ticks
 
 
-def with_rare_classes_renewed(ticks: Floats, classes: Floats, era: float) -> Floats:
-    """Bring forward the last labels of classes that have not come for long. Ticks are in order."""
-    now, ticks = ticks.max(initial=0), ticks.copy()
-    worth = np.bincount(classes.astype(np.intp), np.exp((ticks - now) / era))
-    for faint in np.flatnonzero(worth < FAINT):
-        last = np.flatnonzero(classes == faint)[-RENEWED:]
-        ticks[last] = np.maximum(ticks[last], now - RENEWED_AGE * era)
+def with_rare_classes_renewed(ticks: Floats, classes: Floats) -> Floats:
+    """Count the last labels of each rare class as recent. The ticks are in order."""
+    lately, ticks = ticks.max(initial=0) - LATELY, ticks.copy()
+    counts = np.bincount(classes.astype(np.intp), ticks > lately)
+    for rare in np.flatnonzero(counts < RARE):
+        last = np.flatnonzero(classes == rare)[-RENEWED:]
+        ticks[last] = np.maximum(ticks[last], lately)
     return ticks

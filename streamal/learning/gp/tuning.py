@@ -18,6 +18,7 @@ from streamal.learning.gp.space import KINDS, Located
 NEWEST, OLDER = 200, 100
 """The labels that tuning looks at. The older ones show whether old labels still hold."""
 MAX_DEVIATIONS = 4.0
+FEW = 6
 
 
 def spread_over(places: Ints) -> Ints:
@@ -41,6 +42,8 @@ def tune(kernel: Kernel, located: Located, outputs: Floats, steps: int) -> Kerne
     outputs, weight = contrasts(outputs)
     if len(outputs) < 3 or not outputs.size:
         return kernel
+    # A rare class gets as much say as a common one, once it has a few labels.
+    outputs = outputs / np.sqrt(np.maximum(np.square(outputs).sum(axis=0), FEW))
 
     def objective(state: Floats) -> tuple[float, Floats]:
         loss, gradient = misfit(Kernel(kernel.space, kernel.prior, state), located, outputs)
