@@ -76,7 +76,7 @@ class Join:
             # Without the last word for repairs, two ledgers could mend the topic in turn for ever.
             is_repair = wire.header(record, wire.REPAIR) is not None
             if is_repair or holder.query is None or self.retention.is_purged(holder.id):
-                yield from self._make_way(holder, query)
+                yield from self._take_over(holder, query, id)
                 id = query.id
         yield self.ledger.record_query(query)
         if id == query.id:
@@ -85,16 +85,29 @@ class Join:
             self.retention.note_out_of_step(id)
             self.retention.note_out_of_step(query.id)
 
-    def _make_way(self, holder: Item, query: Query) -> Iterator[Change]:
-        """Free an id for a query. What was taught under it moves to `id~hash`."""
+    def _take_over(self, holder: Item, query: Query, beside: str) -> Iterator[Change]:
+        """Give the query its id, as if it had been read first.
+
+        What was taught under the id with other content moves to `id~hash`, and what was taught
+        with the query's content comes back from `beside`.
+        """
         assert holder.example is not None
-        new_id = id_beside(query.example, holder.id, holder.example)
-        if self.journal.move_taught(holder.id, new_id):
+        new_id = id_beside(query.example, query.id, holder.example)
+        if self.journal.move_taught(query.id, query.id, new_id):
             before = self.ledger.get(new_id)
             is_known = before is not None and before.example is not None
             base = before if before and is_known else Item(new_id, holder.example, holder.seen_at)
             yield Change(before, self._replay(base))
         yield from self._empty(holder)
+        _, asked = change = self.ledger.record_query(query)
+        yield change
+        twin = self.ledger.get(beside)
+        if asked and twin and self.journal.move_taught(query.id, beside, query.id):
+            yield Change(asked, self._replay(asked))
+            if twin.query or self.journal.has_taught(beside):
+                yield Change(twin, self._replay(twin))
+            else:
+                yield from self._empty(twin)
 
     def _tombstone(self, record: Record) -> Iterator[Change]:
         id, at = wire.key_text(record), wire.time_of(record)

@@ -32,8 +32,8 @@ class Journal:
         self._ledger, self._sql = ledger, ledger.sql
 
     def add(self, offset: int, id: str, label: Label, at: float, error: InputError | None) -> None:
-        is_taught = label.example is not None
-        row = (offset, id, dump(label.label), label.labeler, at, is_taught, *_verdict(error))
+        taught_as = None if label.example is None else label.id
+        row = (offset, id, dump(label.label), label.labeler, at, taught_as, *_verdict(error))
         self._sql.execute("INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def add_broken(self, offset: int, error: InputError) -> None:
@@ -43,20 +43,24 @@ class Journal:
     def mentions(self, id: str) -> bool:
         return bool(self._ledger.column("SELECT 1 FROM journal WHERE id = ? LIMIT 1", id))
 
+    def has_taught(self, id: str) -> bool:
+        query = "SELECT 1 FROM journal WHERE id = ? AND taught_as IS NOT NULL LIMIT 1"
+        return bool(self._ledger.column(query, id))
+
     def accepted(self, id: str, example: Example | None) -> Iterator[Label]:
         """An item's labels in the order of the topic. The taught ones get `example`.
 
         A null from a labeler whose answers were all refused takes back only those.
         """
-        query = """SELECT label, labeler, at, is_taught, cause FROM journal
+        query = """SELECT label, labeler, at, taught_as, cause FROM journal
             WHERE id = ? ORDER BY offset"""
         answered, refused = {None}, set()
-        for label, labeler, at, is_taught, cause in self._sql.execute(query, (id,)).fetchall():
+        for label, labeler, at, taught_as, cause in self._sql.execute(query, (id,)).fetchall():
             if cause is not None:
                 refused.add(labeler)
             elif label is not None or labeler in answered or labeler not in refused:
                 answered.add(labeler)
-                fields = {"label": load(label), "example": example if is_taught else None}
+                fields = {"label": load(label), "example": example if taught_as else None}
                 yield Label.model_construct(id=id, labeler=labeler, labeled_at=at, **fields)
 
     def answered_by(self, labeler: str, since: float | None) -> list[str]:
@@ -71,9 +75,10 @@ class Journal:
             -math.inf if since is None else since,
         )
 
-    def move_taught(self, id: str, new_id: str) -> bool:
-        query = "UPDATE journal SET id = ? WHERE id = ? AND is_taught"
-        return self._sql.execute(query, (new_id, id)).rowcount > 0
+    def move_taught(self, taught_as: str, source: str, target: str) -> bool:
+        """Give one item's labels that came with an example and that id to another. Any moved?"""
+        query = "UPDATE journal SET id = ? WHERE id = ? AND taught_as = ?"
+        return self._sql.execute(query, (target, source, taught_as)).rowcount > 0
 
     def drop(self, id: str) -> None:
         self._sql.execute("DELETE FROM journal WHERE id = ?", (id,))

@@ -35,7 +35,7 @@ CREATE TABLE answers (
 ) WITHOUT ROWID;
 CREATE INDEX by_labeler ON answers (labeler, at, label);
 CREATE TABLE journal (
-    offset INTEGER PRIMARY KEY, id TEXT, label TEXT, labeler TEXT, at REAL, is_taught INTEGER,
+    offset INTEGER PRIMARY KEY, id TEXT, label TEXT, labeler TEXT, at REAL, taught_as TEXT,
     cause TEXT, error TEXT
 );
 CREATE INDEX by_id ON journal (id);

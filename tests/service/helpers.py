@@ -1,6 +1,7 @@
 """Small streams, and another Kafka client than the service's own."""
 
 import json
+import sqlite3
 from contextlib import closing
 
 import numpy as np
@@ -46,6 +47,11 @@ def predicted(service, *xs):
 def exported(state_dir):
     with closing(Ledger(state_dir, read_only=True)) as ledger:
         return {row["id"]: row["label"] for row in export.rows(ledger)}
+
+
+def stored_records(state_dir, topic):
+    with closing(sqlite3.connect(state_dir / "log.sqlite")) as log:
+        return log.execute("SELECT count(*) FROM records WHERE topic = ?", (topic,)).fetchone()[0]
 
 
 def files_holding(state_dir, text):

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from tests.service.helpers import examples, exported, truth
-from tests.support import wait_until
+from tests.support import Cluster, wait_until
 
 KILLS = 3
 MOST_BATCHES = 150
@@ -65,3 +65,18 @@ def test_no_confirmed_label_or_example_is_lost_or_doubled(request, run_service, 
     assert status["labels"] == status["labels_learned"] == len(stored)
     assert len(set(still_open) - set(stored)) == len(still_open)
     assert not [id for id in (*still_open, *stored) if "~" in id]
+
+
+def test_a_frozen_broker_hangs_neither_a_request_nor_a_stop(run_service):
+    with Cluster() as cluster:
+        service = run_service(brokers=cluster.brokers, broker_timeout=4, budget=1)
+        service.post("/v1/examples", examples(5))
+        service.wait_for_status(queries=5)
+        cluster.nodes[0].freeze()
+
+        assert service.http.post("/v1/labels", json={"id": "e0", "label": "low"}).status_code == 503
+        wait_until(lambda: not service.ready(), "the service was not ready")
+        assert service.http.get("/healthz").is_success
+        assert len(service.get("/v1/queries")) == 5
+        assert service.stop(timeout=60) == 0
+        assert "Traceback" not in service.output

@@ -9,6 +9,7 @@ from tests.service.helpers import (
     files_holding,
     history,
     predicted,
+    stored_records,
     truth,
 )
 from tests.support import wait_until
@@ -76,12 +77,12 @@ def test_erasure_is_finished_once_a_reader_lets_go(start, tmp_path):
 
 def test_queries_that_expired_long_ago_are_purged(start, tmp_path):
     service = start(budget=1, query_ttl=0.5)
-    feed(service, [{"id": f"e{row}", "x": row, "note": f"<note {row}>"} for row in range(20)])
+    feed(service, [{"id": f"e{row}", "x": row} for row in range(20)])
     service.submit_labels([Label(id="e3", label="high")])
 
     service = start(purge_after=0.2)
     wait_until(lambda: service.status().queries == 1)
-    wait_until(lambda: "log.sqlite" not in str(files_holding(tmp_path / "state", "<note 4>")))
+    wait_until(lambda: stored_records(tmp_path / "state", "queries") == 1)
     assert exported(tmp_path / "state") == {"e3": "high"}
 
 

@@ -21,6 +21,7 @@ from tests.service.helpers import (
     files_holding,
     history,
     predicted,
+    stored_records,
     truth,
 )
 from tests.support import wait_until
@@ -119,15 +120,10 @@ def test_the_embedded_log_does_not_keep_the_examples_that_were_read(start, tmp_p
     service = start(budget=0)
     for batch in range(12):
         feed(service, [{"x": row, "note": "n" * 2000} for row in range(batch, batch + 200)])
-        wait_until(lambda: not stored_records(tmp_path))
+        wait_until(lambda: not stored_records(tmp_path / "state", "examples"))
     start.stop()
 
     assert (tmp_path / "state" / "log.sqlite").stat().st_size < 2_000_000
-
-
-def stored_records(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "state" / "log.sqlite")) as database:
-        return database.execute("SELECT count(*) FROM records").fetchone()[0]
 
 
 def test_senders_wait_while_the_embedded_log_is_full(start, monkeypatch):

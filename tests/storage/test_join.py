@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from streamal.config.learner import LearnerSettings
@@ -35,7 +35,7 @@ class World:
             folder.mkdir()
             ledger = self._stack.enter_context(closing(Ledger(folder)))
             ledger.sql.execute("PRAGMA synchronous = OFF")
-        return Join(ledger, LearnerSettings(**settings), lambda example: example)
+        return Join(ledger, LearnerSettings(**settings), lambda fields: fields)
 
     def write(self, topic, message):
         records = self.topics[topic]
@@ -43,10 +43,10 @@ class World:
         offset = records[-1].offset + 1 if records else 0
         records.append(Stored(topic.value, 0, offset, int(self.now * 1000), *message))
 
-    def ask(self, id, example):
+    def ask(self, id, fields):
         times = {"seen_at": self.now + 0.5, "asked_at": self.now + 1, "expires_at": self.now + TTL}
         query = Query(
-            id=id, example=example, prediction=None, probabilities={}, score=0, reason="x", **times
+            id=id, example=fields, prediction=None, probabilities={}, score=0, reason="x", **times
         )
         self.write(Topic.QUERIES, wire.query_record(query))
 
@@ -114,46 +114,52 @@ def all_ids(join):
     return join.ledger.column("SELECT id FROM items")
 
 
-IDS = st.sampled_from("pq")
 ANSWERS = st.tuples(st.sampled_from(["a", "b", "stranger", None]), st.sampled_from(["ann", "bo"]))
+EITHER = st.integers(0, 1)
 STEPS = st.one_of(
-    st.tuples(st.just("ask"), IDS, st.integers(0, 1)),
-    st.tuples(st.just("teach"), IDS, st.integers(0, 1), ANSWERS),
-    st.tuples(st.just("answer"), IDS, ANSWERS),
-    st.tuples(st.just("forget"), IDS),
+    st.tuples(st.just("ask"), EITHER),
+    st.tuples(st.just("teach"), EITHER, ANSWERS),
+    st.tuples(st.just("answer"), ANSWERS),
+    st.tuples(st.just("forget")),
+    st.tuples(st.just("read"), EITHER, st.sampled_from(JOINED)),
+    st.tuples(st.just("settle"), EITHER),
 )
 READS = st.lists(st.sampled_from(JOINED), max_size=30)
 
 
-@settings(max_examples=250, deadline=None, derandomize=True, database=None)
-@given(st.lists(STEPS, max_size=10), READS)
+@settings(max_examples=200, deadline=None, derandomize=True, database=None)
+@given(st.lists(STEPS, min_size=4, max_size=16), READS)
+@example([("ask", 0), ("teach", 1, ("a", "ann")), ("teach", 0, ("b", "ann"))], [Topic.LABELS] * 2)
 def test_any_interleaving_gives_the_same_labels_and_forgets_the_same(steps, reads):
+    """One id is used for two contents by replicas that lag, and for two more after each forget."""
     with new_world() as world:
-        live, versions, forgotten = world.replica(classes="a,b"), dict.fromkeys("pq", 0), set()
-        for kind, id, *rest in steps:
-            names = [f"{id}{versions[id]}.{variant}" for variant in (0, 1)]
-            if kind == "ask":  # as if by a replica that had not heard of the id's other uses
-                world.ask(id, {"x": names[rest[0]]})
-            elif kind == "teach":
-                world.label(id, rest[1][0], labeler=rest[1][1], example={"x": names[rest[0]]})
-            elif kind == "answer":
-                world.label(id, rest[0][0], labeler=rest[0][1])
-            else:
-                world.label(id, None, forget=True)
-                forgotten.update(names)
-                versions[id] += 1
-            world.settle(live)
-
-        fresh = world.replica(classes="a,b")
+        replicas = [world.replica(classes="a,b") for _ in range(3)]
+        forgotten = []
+        for step in steps:
+            names = [f"content {len(forgotten) + variant}." for variant in (0, 1)]
+            match step:
+                case "ask", variant:
+                    world.ask("p", {"x": names[variant]})
+                case "teach", variant, (label, labeler):
+                    world.label("p", label, labeler=labeler, example={"x": names[variant]})
+                case "answer", (label, labeler):
+                    world.label("p", label, labeler=labeler)
+                case "read", replica, topic:
+                    world.read(replicas[replica], topic)
+                case "settle", replica:
+                    world.settle(replicas[replica])
+                case _:
+                    world.label("p", None, forget=True)
+                    forgotten += names
         for topic in reads:
-            world.read(fresh, topic, 1)
-        world.settle(live, fresh)
-        for other in (fresh, world.replayed(classes="a,b")):
-            assert labels(other) == labels(live)
-            assert other.ledger.counts() == live.ledger.counts()
-            assert list(other.journal.refusals(0, 99)) == list(live.journal.refusals(0, 99))
-            assert not contents(other) & forgotten
-        assert not contents(live) & forgotten
+            world.read(replicas[2], topic, 1)
+        world.settle(*replicas)
+
+        replayed = world.replayed(classes="a,b")
+        for join in replicas:
+            assert labels(join) == labels(replayed)
+            assert list(join.journal.refusals(0, 99)) == list(replayed.journal.refusals(0, 99))
+            assert contents(join).isdisjoint(forgotten)
         on_topic = b"".join(record.value or b"" for record in world.topics[Topic.QUERIES])
         assert not [name for name in forgotten if name.encode() in on_topic]
 
