@@ -30,10 +30,8 @@ SCORINGS = 1_000_000
 """Each pick scores the shortlist anew, so a large batch shortens the list to keep within this."""
 PENDING = 500
 """The latest picks that a new round takes into account."""
-CROWDED = 0.1
-"""Picks keep apart by the distance within which lies this share of the pairs of rows,"""
-CROWDED_WITH_POSTERIOR = 0.01
-"""or this share, where the posterior already counts the earlier picks as answered."""
+CROWDED = 0.01
+"""Picks keep apart by the distance within which lies this share of the pairs of rows."""
 GEOMETRY = frozenset({Need.GEOMETRY})
 
 
@@ -142,8 +140,7 @@ def _spacing(study: Study, evidence: Evidence, pending: list[int]) -> Spacing:
     assert points is not None
     assert references is not None
     assert taken is not None
-    share = CROWDED if evidence.posterior is None else CROWDED_WITH_POSTERIOR
-    return Spacing(points, taken, reach(references, share))
+    return Spacing(points, taken, reach(references, CROWDED))
 
 
 def _describe(study: Study, scores: dict[int, float], reason: str) -> list[Pick]:

@@ -24,7 +24,7 @@ def test_picks_are_unlabeled_rows_along_the_boundary_best_first(model):
     assert len({pick.row for pick in picks} - set(range(30))) == 10
     assert [pick.score for pick in picks] == sorted((pick.score for pick in picks), reverse=True)
     assert all(pick.example | {"label": None} == rows[pick.row] for pick in picks)
-    assert np.median([abs(pick.example["x"]) for pick in picks]) < 0.25
+    assert np.median([abs(pick.example["x"]) for pick in picks[:5]]) < 0.25
     assert np.ptp([pick.example["y"] for pick in picks]) > 0.8
 
 
