@@ -115,8 +115,10 @@ class Stream:
             self.pulse.beat()
         with replica.lock:
             replica.learner.set_stream_share(member.share)
-        is_first = 0 in member.partitions
-        self._mark = replica.persist(self.pulse, member.labels_mark) if is_first else None
+        self._mark = None
+        if 0 in member.partitions:
+            mark = replica.persist(self.pulse, member.labels_mark)
+            self._mark = mark if mark <= ends[Topic.LABELS] else 0  # from a topic that is gone
         self._committed_mark = self._mark
         logger.info("reading partitions %s", list(member.partitions))
 

@@ -1,5 +1,6 @@
 """The log's topics on a Kafka cluster."""
 
+import math
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -128,10 +129,11 @@ class KafkaLog(Log):
             ends = self._offsets(places, OffsetSpec.LATEST)
             if not (unread := [place for place in places if firsts[place] < ends[place]]):
                 return []
+            each_count = math.ceil(count / len(unread))
             with closing(self._clients.consumer(auto_offset_reset="earliest")) as consumer:
                 consumer.assign(unread)
                 for place in unread:
-                    consumer.seek(place, max(ends[place] - -(-count // len(unread)), firsts[place]))
+                    consumer.seek(place, max(ends[place] - each_count, firsts[place]))
                 deadline = time.monotonic() + self._clients.timeout
                 while unread and time.monotonic() < deadline:
                     for batch in consumer.poll(100).values():
