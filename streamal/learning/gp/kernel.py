@@ -40,14 +40,14 @@ class Prior(NamedTuple):
 
 
 CLASS_PRIOR = Prior(
-    Terms(1.0, 0.5, 0.3, 0.1, 0.03, 0.2, 2.0, 15.0, 4000.0),
+    Terms(1.0, 0.5, 0.3, 0.1, 0.03, 0.4, 2.0, 15.0, 4000.0),
     Terms(1.0, 1.5, 1.5, 1.5, 2.0, 1.3, 1.0, 1.0, 1.3),
 )
 VALUE_PRIOR = Prior(
     Terms(1.0, 0.5, 0.003, 0.003, 0.003, 0.01, 2.5, 15.0, 30000.0),
     Terms(1.5, 1.5, 2.5, 2.5, 2.5, 3.5, 1.2, 1.0, 1.7),
 )
-KIND_DEVIATION, FIELD_DEVIATION = 0.7, 1.3
+KIND_DEVIATION, FIELD_DEVIATION = 0.7, 1.15
 """A column's relevance is the product of one factor for its kind and one for its field."""
 CONSTANT = 0.5
 LEAST_NOISE = 1e-7

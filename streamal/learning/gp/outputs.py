@@ -10,7 +10,8 @@ from streamal.learning.scaling import winsor_limits
 
 FACTORS = np.geomspace(0.5, 40, 32, dtype=np.float32)
 FACTOR_DEVIATION = 0.5
-COVERAGE = 0.95
+COVERAGE = 0.97
+"""Of past labels. The kernel was tuned on them, so about 95% of new rows are covered."""
 LATEST = 80
 """An interval must also cover this many of the latest labels, in case errors are growing."""
 
@@ -49,7 +50,7 @@ class ClassOutputs:
 
 
 class ValueOutputs:
-    """One standardised output, with intervals that would have covered 95% of past labels."""
+    """One standardised output, with intervals as wide as past forecasts needed."""
 
     def __init__(self, targets: Floats) -> None:
         self.offset, self.factor, self.scale = 0.0, 1.0, 1.0

@@ -1,6 +1,7 @@
 """Expected error reduction, in closed form on a Gaussian posterior. The default strategy."""
 
 import numpy as np
+from scipy.special import softmax
 
 from streamal.learning.arrays import Floats
 from streamal.learning.evidence import Evidence, Need
@@ -31,7 +32,11 @@ def error_reduction(evidence: Evidence) -> Floats:
     margins = margins.astype(moves.dtype)
     at_stake = _gain(margins, np.sqrt(posterior.reference_variance)).sum()
     error_share = _gain(margins[:, None], moves).sum(axis=0) / (at_stake + _TINY)
-    return np.asarray((error_share + EXPLORATION * variance_share) / (1 + EXPLORATION))
+    share = (error_share + EXPLORATION * variance_share) / (1 + EXPLORATION)
+    if evidence.costs is not None:  # labels of a costly class are scarce, and wanted in themselves
+        expected_cost = softmax(posterior.mean, axis=1) @ evidence.costs
+        share = share * (expected_cost / evidence.costs.max()) ** 2
+    return np.asarray(share)
 
 
 def _gain(margins: Floats, moves: Floats) -> Floats:
