@@ -4,12 +4,15 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from sklearn.datasets import load_digits, make_moons
 
 from streamal import ActiveLearner
+from streamal.learning.evidence import Need
 from streamal.learning.gp.process import Process
 from streamal.learning.sample import Rows
 from streamal.learning.simulation import Simulation
+from streamal.learning.strategies.error_reduction import error_reduction
 
 
 def rows(numbers):
@@ -152,3 +155,45 @@ def test_noiseless_values_are_interpolated():
     values, process = np.sin(5 * numbers[:, 0]) + numbers[:, 1] ** 2, Process(True, 0)
     process.learn(rows(numbers), values, np.zeros(25))
     assert process.predict(rows(numbers), 0, 0).values == pytest.approx(values, abs=0.02)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("regression", [False, True])
+@pytest.mark.parametrize("seed", [0, 3])
+def test_awkward_batches_in_any_order_give_finite_answers(regression, seed):
+    rng, process = np.random.default_rng(seed), Process(regression, seed)
+    awkward = [0, 0, 1, 1e-300, 1e30, -1e12, np.nan, 0.5]
+
+    def batch(step):
+        count, width = rng.choice([0, 1, 3, 40, 250], p=[0.1, 0.3, 0.3, 0.25, 0.05]), step // 5
+        tokens = csr_array(rng.poisson(0.05, (count, 64)).astype("f4")) if step > 15 else None
+        categories = rng.integers(0, 3, (count, width // 2))
+        return Rows(rng.choice(awkward, (count, width)), categories, tokens)
+
+    for step in range(24):
+        process.observe(batch(step))
+        labelled = batch(step)
+        kinds = [0, 1, -1e30, 5e-324] if regression else range(1 + step // 6)
+        targets = rng.choice(kinds, len(labelled)).astype(float)
+        process.learn(labelled, targets, rng.uniform(0, 10.0**seed, len(labelled)))
+        evidence = process.examine(batch(step), batch(step), 10.0**seed, 0, frozenset(Need))
+        beliefs = evidence.beliefs
+        answers = (beliefs.values, beliefs.spread) if regression else (beliefs.probabilities,)
+        assert all(np.isfinite(each).all() for each in (*answers, error_reduction(evidence)))
+
+
+def test_a_class_of_interest_is_asked_about_and_predicted_more():
+    numbers = np.random.default_rng(0).normal(size=(5000, 2))
+    is_rare = 2 * numbers[:, 0] - 5 > np.random.default_rng(1).logistic(size=5000)
+
+    def counts(**settings):
+        simulation = Simulation(budget=0.03, classes="rare,usual", **settings)
+        simulation.run(stream(numbers, np.where(is_rare, "rare", "usual")))
+        learner = simulation.learner
+        asked = sum(is_rare[int(item.id)] for item in learner.book.asked_since(0))
+        return asked, learner.predict(examples(numbers)).values.count("rare")
+
+    asked, predicted = counts(class_of_interest="rare")
+    at_random, without_costs = counts(strategy="random")
+    assert asked > 3 * max(at_random, 0.03 * is_rare.sum())
+    assert predicted > is_rare.sum() > without_costs

@@ -47,9 +47,8 @@ class _Columns:
         for place, row in enumerate(rows):
             for name, value in row.items():
                 if name in self._numbers:
-                    numbers[place, self._numbers[name]] = (
-                        math.nan if _is_missing(value) or isinstance(value, str) else value
-                    )
+                    is_number = not (_is_missing(value) or isinstance(value, str))
+                    numbers[place, self._numbers[name]] = value if is_number else math.nan
                 elif name in self._categories and not _is_missing(value):
                     categories[place, self._categories[name]] = stable_hash(str(value))
         return Rows(numbers, categories)

@@ -135,7 +135,7 @@ class Kernel:
         signal = self._stationary + terms.graph + terms.linear
         self.noise = terms.noise + LEAST_NOISE * signal
         is_noisy = self.noise > SINGLE_PRECISION_NOISE * signal
-        self.dtype = np.float32 if is_noisy and not prior.precise else np.float64
+        self.dtype: type[np.floating] = np.float32 if is_noisy and not prior.precise else np.float64
         self._factors = np.sqrt(relevance * terms.sharpness).astype(self.dtype)
 
     def points(self, located: Located) -> Points:

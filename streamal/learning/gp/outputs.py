@@ -12,6 +12,8 @@ FACTORS = np.geomspace(0.5, 40, 32, dtype=np.float32)
 FACTOR_DEVIATION = 0.5
 COVERAGE = 0.97
 """Of past labels. The kernel was tuned on them, so about 95% of new rows are covered."""
+MAX_OUTPUT = 1e9
+"""Bounds the first value that differs from many alike, before the scale has been measured."""
 LATEST = 80
 """An interval must also cover this many of the latest labels, in case errors are growing."""
 
@@ -25,7 +27,7 @@ class ClassOutputs:
         """The variance of one output, in units of the kernel."""
 
     def encode(self, targets: Floats, width: int) -> Floats:
-        return (targets[:, None] == np.arange(width)).astype(np.float64)
+        return np.asarray(targets[:, None] == np.arange(width), np.float64)
 
     def calibrate(self, forecasts: Forecasts) -> None:
         count, width = forecasts.outputs.shape
@@ -61,10 +63,12 @@ class ValueOutputs:
         if len(targets):
             targets = np.clip(targets, *self._limits)
             self.offset = float(targets.mean())
-            self.factor = float(targets.std()) if np.ptp(targets) else abs(self.offset) or 1.0
+            spread = float(targets.std()) if np.ptp(targets) else abs(self.offset)
+            self.factor = spread if spread > 1e-100 else 1.0
 
     def encode(self, targets: Floats, width: int) -> Floats:
-        return (np.clip(targets, *self._limits)[:, None] - self.offset) / self.factor
+        outputs = (np.clip(targets, *self._limits)[:, None] - self.offset) / self.factor
+        return np.asarray(np.clip(outputs, -MAX_OUTPUT, MAX_OUTPUT))
 
     def calibrate(self, forecasts: Forecasts) -> None:
         surprises = forecasts.surprises

@@ -36,6 +36,7 @@ class Process:
         self._memory = Memory(regression, prior, seed)
         self._rng = np.random.default_rng(seed)
         self._width = int(regression)
+        self._is_stale, self._alarm = True, 0.0
         self._refit()
 
     def observe(self, rows: Rows) -> None:

@@ -1,0 +1,1 @@
+"""Accuracy against labels, beside the peers."""
