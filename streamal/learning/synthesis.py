@@ -24,6 +24,8 @@ FIRST_DRAWS, STARTING_ROWS, FRESH_STARTS = 2000, 500, 64
 PARENTS, CHILDREN = 16, 24
 STEPS = 0.2 / 2.0 ** np.arange(8)
 """How far children stray from their parents in each generation, as a share of each range."""
+LEAST_GAIN = 0.01
+"""A smaller gain in merit does not count, or a local optimum would be polished for ever."""
 
 
 @dataclass(frozen=True)
@@ -98,9 +100,9 @@ def _merits(values: dict[int, float], goal: Goal) -> dict[int, float]:
 
 
 def _best(study: Study) -> float | None:
-    """The highest mean at a labelled row, which unlike the highest label does not chase noise."""
+    """The merit to beat. It comes from the means at the trials, so as not to chase noise."""
     values = study.beliefs(study.labelled).values
-    return None if values is None or not len(values) else float(values.max())
+    return None if values is None or not len(values) else float(values.max()) + LEAST_GAIN
 
 
 def _climb(
