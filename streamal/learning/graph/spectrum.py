@@ -82,9 +82,9 @@ def _weights(squares: Floats) -> Floats:
 
 def _principal_axes(points: Floats, rng: np.random.Generator) -> Floats:
     centred = points - points.mean(axis=0)
-    axes: Floats = rng.standard_normal((points.shape[1], DIMENSIONS), np.float32)
+    axes = rng.standard_normal((points.shape[1], DIMENSIONS), np.float32)
     for _ in range(4):
-        axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
+        axes = np.linalg.qr(centred.T @ (centred @ axes))[0].astype(np.float32)
     return axes
 
 
