@@ -82,9 +82,9 @@ def _weights(squares: Floats) -> Floats:
 
 def _principal_axes(points: Floats, rng: np.random.Generator) -> Floats:
     centred = points - points.mean(axis=0)
-    axes = rng.standard_normal((points.shape[1], DIMENSIONS), np.float32)
+    axes: Floats = rng.standard_normal((points.shape[1], DIMENSIONS), np.float32)
     for _ in range(4):
-        axes = np.linalg.qr(centred.T @ (centred @ axes))[0].astype(np.float32)
+        axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
     return axes
 
 
@@ -107,7 +107,7 @@ def _damp_above(cut: float, laplacian: csr_array, vectors: Floats) -> Floats:
     """Apply the polynomial that stays within ±1 from `cut` to 2, and is a few hundred at 0."""
     middle, half = (2 + cut) / 2, (2 - cut) / 2
     step = csr_array((middle * eye_array(len(vectors)) - laplacian) * (2 / half), dtype=np.float32)
-    last = vectors.astype(np.float32)
+    last: Floats = vectors.astype(np.float32)
     current = step @ last / 2
     for _ in range(int(6.5 / np.arccosh(middle / half))):
         last, current = current, step @ current - last
