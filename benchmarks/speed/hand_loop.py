@@ -99,7 +99,7 @@ def new_model():
 def run(client, prefix, budget, publish):
     scored, learned = Counter("examples", "Scored"), Counter("labels", "Learned")
     model, waiting = new_model(), {}
-    scores, threshold = deque(maxlen=int(10 / budget)), 1.0
+    scores, threshold, credit = deque(maxlen=int(10 / budget)), 1.0, 0.0
     labels, queries, predictions = (f"{prefix}.{n}" for n in ("labels", "queries", "predictions"))
     while True:
         records, examples = client.poll(), 0
@@ -117,7 +117,9 @@ def run(client, prefix, budget, publish):
             score = 1 - shares.get(best, 0)
             scores.append(score)
             examples += 1
-            if asked := score > threshold:
+            credit += budget
+            if asked := score >= threshold and credit >= 1:
+                credit -= 1
                 waiting[example.id] = x
                 query = {"id": example.id, "example": x, "probabilities": shares, "score": score}
                 client.send(queries, example.id.encode(), json.dumps(query).encode())

@@ -49,6 +49,7 @@ class Stage:
         self._done.set()
         if self._labeler.is_alive():
             self._labeler.join()
+        self.flush()
         for future in self._admin.delete_topics([self.topic(name) for name in TOPICS]).values():
             future.result()
 

@@ -117,8 +117,13 @@ class ActiveLearner:
         examples: Sequence[Example],
         ids: Sequence[str | None] | None = None,
         times: Sequence[float] | None = None,
+        *,
+        is_backlog: bool = False,
     ) -> Outcome:
-        """Predict a batch and choose what to ask. `times` say when each example happened."""
+        """Predict a batch and choose what to ask. `times` say when each example happened.
+
+        `is_backlog` promises that more batches follow at once, so a few queries may wait for them.
+        """
         now = self._clock()
         ids = self.encoder.ids(examples) if ids is None else ids
         features = self.encoder.observe(examples)
@@ -131,7 +136,7 @@ class ActiveLearner:
         first, self._examples = self._examples, self._examples + len(examples)
         round = self._round(now)
         times = [now] * len(examples) if times is None else times
-        self._selector.select(Rows(ids, examples, times, screens, first), round)
+        self._selector.select(Rows(ids, examples, times, screens, first), round, is_backlog)
         predictions.queried = {
             position - first: query.id
             for position, query in round.asked.items()

@@ -31,6 +31,8 @@ CANDIDATES_PER_LABEL = 6
 LABELS_AT_ONCE = 16
 """A large batch is cut into parts worth this many labels, as each pick rescores its whole part."""
 CHEAP_LABELS_AT_ONCE = 64
+BACKLOG_LABELS = 8
+"""While a backlog drains, picks wait until this many are earned, to share the cost of scoring."""
 PENDING = 100
 """The newest open queries that a strategy counts as answered."""
 WAITING_AUDITS = 16
@@ -94,13 +96,13 @@ class Selector:
     def threshold(self) -> float:
         return self._cut if self._rule is None else self._rule.threshold
 
-    def select(self, rows: Rows, round: Round) -> None:
+    def select(self, rows: Rows, round: Round, is_backlog: bool) -> None:
         if not (rows.position or round.knowledge.labels or round.open):
             round.account.advance()  # a model that knows nothing has no reason to wait
         labels = LABELS_AT_ONCE if self._strategy.screen else CHEAP_LABELS_AT_ONCE
         size = math.ceil(min(round.account.rows_worth(labels), len(rows)))
         for start in range(0, len(rows), size):
-            self._select_among(rows.part(start, size), round)
+            self._select_among(rows.part(start, size), round, is_backlog)
 
     def idle(self, round: Round) -> None:
         """Spend what time alone has earned."""
@@ -114,7 +116,7 @@ class Selector:
         self._shortlist.keep(lambda each: each.identity not in identities)
         self._audits = deque(each for each in self._audits if each[0].identity not in identities)
 
-    def _select_among(self, rows: Rows, round: Round) -> None:
+    def _select_among(self, rows: Rows, round: Round, is_backlog: bool) -> None:
         account = round.account
         rows.earned = account.earned
         account.earn(len(rows), round.now, self._pace(round, self._is_old(rows.times[-1], round)))
@@ -127,6 +129,8 @@ class Selector:
             account.lapse(0)
             return
         self._update_shortlist(rows, round)
+        if is_backlog and account.credit < BACKLOG_LABELS and not (self._is_rate or self._rule):
+            return
         reserve = 0.0
         if self._rule is not None:
             self._follow(self._rule, rows, round)
@@ -167,7 +171,8 @@ class Selector:
             return None if round.open.holds_copy_of(candidate.identity) else candidate
 
         horizon = RATE_HORIZON if self._is_rate else SHORTEST_HORIZON
-        oldest, least_earned = rows.position + len(rows) - horizon, round.account.earned - HORIZON
+        oldest = rows.position + len(rows) - horizon
+        least_earned = round.account.earned - max(HORIZON, round.account.credit)
         self._shortlist.keep(lambda each: each.position >= oldest or each.earned > least_earned)
         self._shortlist.offer(rows.screens, max(horizon, _breadth(round.account.credit)), unasked)
 

@@ -26,6 +26,8 @@ GATHER_SECONDS = 0.01
 TURN_SECONDS = 0.05
 """Polls are sized to hold the learner about this long, so that labels need not wait."""
 SMALLEST_POLL, LARGEST_POLL = 256, 8192
+BACKLOG = 1000
+"""With this many records unread, another batch is sure to follow at once."""
 COMMIT_SECONDS = 0.1
 MARK_SECONDS = 3600
 """The mark on the labels topic is committed at least this often, or the brokers would drop it."""
@@ -82,9 +84,10 @@ class Stream:
             self._take_up(member)
         if member.is_joined:
             self.joined_at = began
-        is_trickle = 0 < len(records) < self._limit and not member.lag
+        lag = member.lag or 0
+        is_trickle = 0 < len(records) < self._limit and not lag
         if records:
-            self._process(records)
+            self._process(records, lag >= BACKLOG)
             if self.guard.tripped:
                 logger.error("%s", self.guard.tripped)
                 return
@@ -122,7 +125,7 @@ class Stream:
         self._committed_mark = self._mark
         logger.info("reading partitions %s", list(member.partitions))
 
-    def _process(self, records: Sequence[Record]) -> None:
+    def _process(self, records: Sequence[Record], is_backlog: bool) -> None:
         replica = self._replica
         decoded = replica.persist(self.pulse, lambda: self._decode(records))
         self.guard.note(decoded)
@@ -133,7 +136,9 @@ class Stream:
             times = _times(decoded, records)
             with replica.lock:
                 began = time.thread_time()  # on a busy machine, smaller polls would only cost more
-                predictions, asked = replica.learner.observe(decoded.examples, ids, times)
+                predictions, asked = replica.learner.observe(
+                    decoded.examples, ids, times, is_backlog=is_backlog
+                )
                 self._resize(len(records), time.thread_time() - began)
                 queries = replica.records_for(asked)
             self._send(Topic.QUERIES, queries)

@@ -175,3 +175,13 @@ def test_a_back_fill_leaves_room_for_fresh_examples():
         learner.observe(batch, times=[clock.now - 30 * DAY] * 100)
     assert 0 < learner.stats.open_queries <= 101
     assert_spent(len(feed(learner, doubts(rng.random(500), 10_000))), 50)
+
+
+def test_queries_held_during_a_backlog_come_out_at_its_end():
+    learner = scripted(budget="1%", audit_share=0)
+    *early, last = batches(doubts(np.random.default_rng(0).random(2000)), 100)
+    rounds = [learner.observe(batch, is_backlog=True).queries for batch in early]
+    assert {len(queries) for queries in rounds} == {0, 8}
+    asked = [query for queries in rounds for query in queries] + learner.observe(last).queries
+    assert len(asked) == 20
+    assert min(query.example["doubt"] for query in asked) > 0.95

@@ -121,6 +121,9 @@ class _NumberReader:
         """Give the numbers, and whether every row is known to have every key."""
         keys = self.keys
         shape = len(rows), len(keys)
+        if len(rows) > 32:  # a parser reuses its key objects, and those match without a comparison
+            own = {key: key for key in rows[0]}
+            keys = [own.get(key, key) for key in keys]
         try:
             picked = map(itemgetter(*keys), rows)
             packed = starmap(self._pack, picked) if len(keys) > 1 else map(self._pack, picked)
