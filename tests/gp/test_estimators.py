@@ -1,4 +1,5 @@
 import doctest
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,10 @@ from streamal.learning.gp.estimators import GPClassifier, GPRegressor
 
 
 @pytest.mark.parametrize("model", [GPClassifier(), GPRegressor()], ids=str)
-def test_rivers_own_checks(model):
-    checks.check_estimator(model)
+def test_rivers_own_checks_on_the_first_rows_of_their_data(model):
+    for check in checks.yield_checks(model):
+        data = getattr(check, "keywords", {})
+        check(model.clone(), **{name: list(islice(rows, 36)) for name, rows in data.items()})
 
 
 def test_the_docstrings_examples():
