@@ -13,6 +13,7 @@ from streamal.service.service import Service
 from streamal.web import serve
 
 TRIM_SECONDS = 2.0
+M_ARENA_MAX = -8  # from glibc's malloc.h
 
 logger = logging.getLogger(__name__)
 
@@ -42,9 +43,12 @@ def _tune_interpreter() -> None:
     gc.set_threshold(100_000, 10, 10)
     # A label passes through several threads, and each waits this long for a busy one.
     sys.setswitchinterval(0.002)
+    # glibc gives each thread an arena, whose free end `malloc_trim` cannot return.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_ARENA_MAX, 1)
 
 
 def _return_free_memory() -> None:
-    """glibc keeps what a refit has freed, in each thread's arena, so the process would creep up."""
+    """glibc keeps what a refit has freed, so the process would creep up."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
