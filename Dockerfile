@@ -9,9 +9,11 @@ COPY streamal streamal
 RUN python -m venv --without-pip /opt/streamal \
     && python -m pip --python /opt/streamal/bin/python install --no-cache-dir \
         --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}" \
-    && rm -rf /opt/streamal/lib/python*/site-packages/numpy/*/tests \
-        /opt/streamal/lib/python*/site-packages/scipy/*/tests \
     && mkdir /opt/home
+# The dependencies' own tests and C sources, and Arrow's RPC library.
+RUN cd /opt/streamal/lib/python*/site-packages \
+    && find . \( -name tests -o -name '*.c' -o -name '*.h' \) -prune -exec rm -r {} + \
+    && rm pyarrow/*flight*
 
 FROM ${BASE}
 COPY --from=build /opt/streamal /opt/streamal
