@@ -10,8 +10,6 @@ from pydantic import ValidationError
 
 from streamal.config.learner import LearnerSettings
 from streamal.errors import InputError
-from streamal.learning.accountant import open_account
-from streamal.learning.asking import CHOSEN, Round
 from streamal.learning.book import Book, Change, HistoryIds, Item, MemoryBook, fingerprint
 from streamal.learning.classes import Classes
 from streamal.learning.features.batch import Features
@@ -19,11 +17,13 @@ from streamal.learning.features.encoder import Encoder
 from streamal.learning.knowledge import Knowledge
 from streamal.learning.models.catalogue import build_model
 from streamal.learning.monitor import Monitor
-from streamal.learning.open_queries import OpenQueries, OpenQuery
 from streamal.learning.predictions import Predictions
-from streamal.learning.ranking import rank_queue
-from streamal.learning.selection import Rows, Selector
-from streamal.learning.shortlist import Candidate
+from streamal.learning.selection.accountant import open_account
+from streamal.learning.selection.asking import CHOSEN, Round
+from streamal.learning.selection.open_queries import OpenQueries, OpenQuery
+from streamal.learning.selection.ranking import rank_queue
+from streamal.learning.selection.selector import Rows, Selector
+from streamal.learning.selection.shortlist import Candidate
 from streamal.learning.strategies import choose_strategy
 from streamal.learning.tutor import Tutor
 from streamal.messages import Example, Label, LabelValue, Query

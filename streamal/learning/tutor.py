@@ -10,7 +10,7 @@ from collections.abc import Callable, Container, Hashable, Sequence
 from streamal.learning.book import Book, Change, Item
 from streamal.learning.features.batch import Features
 from streamal.learning.knowledge import Knowledge
-from streamal.learning.open_queries import OpenQueries
+from streamal.learning.selection.open_queries import OpenQueries
 from streamal.messages import Example
 
 RECENT = 2000

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from streamal.learning.asking import AUDIT
 from streamal.learning.knowledge import Knowledge
-from streamal.learning.open_queries import OpenQuery
+from streamal.learning.selection.asking import AUDIT
+from streamal.learning.selection.open_queries import OpenQuery
 from streamal.learning.strategies.base import Strategy
 from streamal.messages import Query
 

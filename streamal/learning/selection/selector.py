@@ -9,13 +9,13 @@ import numpy as np
 
 from streamal.config.budget import Rate
 from streamal.config.learner import LearnerSettings
-from streamal.learning.accountant import BANK
 from streamal.learning.arrays import Floats
-from streamal.learning.asking import AUDIT, Round
-from streamal.learning.audit_draw import AuditDraw
-from streamal.learning.shortlist import Candidate, Shortlist
+from streamal.learning.selection.accountant import BANK
+from streamal.learning.selection.asking import AUDIT, Round
+from streamal.learning.selection.audit_draw import AuditDraw
+from streamal.learning.selection.shortlist import Candidate, Shortlist
+from streamal.learning.selection.thresholds import Rule, build_rule
 from streamal.learning.strategies.base import Strategy, best_first
-from streamal.learning.thresholds import Rule, build_rule
 from streamal.messages import Audit, Example
 
 HORIZON = 3.0

@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 from streamal.config.learner import LearnerSettings
-from streamal.learning.accountant import Accountant
 from streamal.learning.book import Book, fingerprint, id_beside
 from streamal.learning.knowledge import Knowledge
-from streamal.learning.open_queries import OpenQueries, OpenQuery
-from streamal.learning.shortlist import Candidate
+from streamal.learning.selection.accountant import Accountant
+from streamal.learning.selection.open_queries import OpenQueries, OpenQuery
+from streamal.learning.selection.shortlist import Candidate
 from streamal.messages import Audit, Example, Query
 
 AUDIT = "audit"

@@ -1,0 +1,1 @@
+"""Which examples to ask about: the budget, the thresholds and the queue."""
