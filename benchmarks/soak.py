@@ -79,7 +79,7 @@ def soak(brokers: str, service: Service, millions: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--millions", type=int, default=10)
-    parser.add_argument("--budget", default="1%")
+    parser.add_argument("--budget", default="0.5%")
     options = parser.parse_args()
     with (
         Cluster(settings={"log.retention.check.interval.ms": 10_000}) as kafka,

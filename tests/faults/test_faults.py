@@ -14,7 +14,7 @@ from tests.faults.run import run_faults
 @pytest.mark.timeout(600)
 def test_every_fault_once_loses_nothing(tmp_path):
     faults = [fault for fault in FAULTS if fault is not freeze_all_brokers]  # one broker is all
-    counts = run_faults(Plan(seed=1), faults, tmp_path)
+    counts = run_faults(Plan(seed=9), faults, tmp_path)
 
     assert counts["examples"] > 40_000
     assert counts["labels"] > 200
