@@ -20,8 +20,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.accuracy import peers, report
 from streamal.config.inputs import InputSettings
 from streamal.inputs.files import read_rows
+from streamal.learning.evaluation.simulation import Simulation
 from streamal.learning.features.embeddings import TextEncoder
-from streamal.learning.simulation import Simulation
 
 ROWS, DELAY = 20_000, 100
 BUDGETS = (0.01, 0.02, 0.04, 0.08)

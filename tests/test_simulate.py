@@ -7,7 +7,7 @@ import sys
 import pytest
 from river import base, datasets
 
-from streamal.learning.simulation import Simulation
+from streamal.learning.evaluation.simulation import Simulation
 from tests.learning.streams import blobs
 
 

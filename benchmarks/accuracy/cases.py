@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.label_efficiency import DELAY, rows_of
 from streamal import ActiveLearner
-from streamal.learning.simulation import Simulation
+from streamal.learning.evaluation.simulation import Simulation
 
 
 def replay(path: Path, **settings) -> tuple[Simulation, list[dict], list]:

@@ -7,6 +7,7 @@ Both start from 500 labels and learn one label in a thousand rows.
 
 import argparse
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +19,10 @@ from streamal import ActiveLearner
 from streamal.messages import Label
 
 BUDGET = 0.001
-BATCH = 2000
+BATCHES = (1000, 10_000)
 
 
-def ours(stream: Stream, batch: int = BATCH, **settings) -> tuple[float, list]:
+def ours(stream: Stream, batch: int, **settings) -> tuple[float, list]:
     learner = ActiveLearner(**{"budget": BUDGET} | settings)
     learner.learn(Label(**label) for label in stream.warm)
     learner.predict(stream.examples[:1])
@@ -50,13 +51,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--streams", nargs="+", default=["pendigits", "insects_gradual"])
-    parser.add_argument("--records", type=int, default=200_000)
+    parser.add_argument("--records", type=int, default=500_000)
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
+    sides = {f"ActiveLearner, {size:,} a batch": partial(ours, batch=size) for size in BATCHES}
+    sides["River"] = rivers
     results = []
     for name in given.streams:
         stream = stretch(given.data, name, given.records)
-        for side, run in [("ActiveLearner", ours), ("River", rivers)] * given.rounds:
+        for side, run in [*sides.items()] * given.rounds:
             seconds, values = run(stream)
             right = np.mean(np.array(values) == np.array(stream.truths))
             results.append((name, side, seconds / given.records * 1e6, 100 * right))

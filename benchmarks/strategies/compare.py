@@ -15,7 +15,7 @@ import numpy as np
 
 from streamal.config.settings import Settings
 from streamal.inputs.files import read_rows
-from streamal.learning.simulation import Simulation
+from streamal.learning.evaluation.simulation import Simulation
 from streamal.learning.strategies import describe_strategies
 
 STREAMS = "pendigits,insects_gradual,noaa_weather,adult,elec2,reg_california"

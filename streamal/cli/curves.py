@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from streamal.errors import StreamalError
-from streamal.learning.scorecard import Scorecard
+from streamal.learning.evaluation.scorecard import Scorecard
 
 WINDOW = 0.1
 """Each point covers this part of the stream."""

@@ -12,8 +12,8 @@ from rich.table import Column, Table
 from streamal.config.settings import Settings
 from streamal.errors import InputError
 from streamal.inputs.files import read_rows
-from streamal.learning.scorecard import Scorecard
-from streamal.learning.simulation import Simulation
+from streamal.learning.evaluation.scorecard import Scorecard
+from streamal.learning.evaluation.simulation import Simulation
 
 ROWS_A_STEP = 1000
 CLASSES_SHOWN = 20

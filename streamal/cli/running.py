@@ -13,7 +13,7 @@ from streamal.service.service import Service
 from streamal.web import serve
 
 TRIM_SECONDS = 2.0
-M_ARENA_MAX = -8  # from glibc's malloc.h
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +46,9 @@ def _tune_interpreter() -> None:
     # glibc gives each thread an arena, whose free end `malloc_trim` cannot return.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(M_ARENA_MAX, 1)
+        # Between trims, let each batch reuse the last one's pages rather than fault in new ones.
+        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 def _return_free_memory() -> None:

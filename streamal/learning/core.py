@@ -12,11 +12,11 @@ from streamal.config.learner import LearnerSettings
 from streamal.errors import InputError
 from streamal.learning.book import Book, Change, HistoryIds, Item, MemoryBook, fingerprint
 from streamal.learning.classes import Classes
+from streamal.learning.evaluation.monitor import Monitor
 from streamal.learning.features.batch import Features
 from streamal.learning.features.encoder import Encoder
 from streamal.learning.knowledge import Knowledge
 from streamal.learning.models.catalogue import build_model
-from streamal.learning.monitor import Monitor
 from streamal.learning.predictions import Predictions
 from streamal.learning.selection.accountant import open_account
 from streamal.learning.selection.asking import CHOSEN, Round
@@ -127,7 +127,7 @@ class ActiveLearner:
         now = self._clock()
         ids = self.encoder.ids(examples) if ids is None else ids
         features = self.encoder.observe(examples)
-        knowledge = self._tutor.show(features)
+        knowledge = self._tutor.show(features, is_backlog)
         predictions = self._predict(features, ids)
         if not examples:
             return Outcome(predictions, [])

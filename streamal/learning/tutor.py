@@ -24,6 +24,14 @@ LONGEST_WAIT = 10.0
 """but no longer than this."""
 
 
+def recent_rows(held: int, is_backlog: bool) -> slice:
+    """The rows of a batch that join a sample of the recent ones.
+
+    A backlog is thinned: rows that are freed at once are freed from the cache, at less cost.
+    """
+    return slice(None, None, 16) if is_backlog and held >= RECENT else slice(-RECENT, None)
+
+
 class Tutor:
     def __init__(self, blank: Callable[[], Knowledge], book: Book, open: OpenQueries) -> None:
         self._blank, self._book, self._open = blank, book, open
@@ -40,9 +48,9 @@ class Tutor:
     def is_busy(self) -> bool:
         return self._corrections is not None or self._successor is not None
 
-    def show(self, features: Features) -> Knowledge:
+    def show(self, features: Features, is_backlog: bool = False) -> Knowledge:
         """Show the model rows that the encoder has just observed."""
-        self.recent.extend(features.examples)
+        self.recent.extend(features.examples[recent_rows(len(self.recent), is_backlog)])
         width = len(features.number_names) + len(features.category_names)
         while len(self.recent) * width > RECENT_VALUES:
             self.recent.popleft()

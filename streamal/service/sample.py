@@ -8,7 +8,7 @@ from itertools import islice
 
 from streamal.inputs.records import Decoder
 from streamal.inputs.registry import RegistryUnavailable
-from streamal.learning.tutor import RECENT
+from streamal.learning.tutor import RECENT, recent_rows
 from streamal.messages import Example
 from streamal.service.replica import Replica
 from streamal.storage.log import UnavailableError
@@ -30,9 +30,12 @@ class RecentSample:
         has_doubled = len(self._rows) > 2 * self._saved_rows
         return has_doubled or time.monotonic() > self._saved_at + SAVE_SECONDS
 
-    def add(self, ids: Sequence[str | None], examples: Sequence[Example], size: int) -> None:
+    def add(
+        self, ids: Sequence[str | None], examples: Sequence[Example], size: int, is_backlog: bool
+    ) -> None:
         """`size` is about that of each, as JSON."""
-        self._rows.extend(zip(ids[-RECENT:], examples[-RECENT:], strict=True))
+        rows = recent_rows(len(self._rows), is_backlog)
+        self._rows.extend(zip(ids[rows], examples[rows], strict=True))
         if len(self._rows) * size > MOST_BYTES:
             kept = islice(self._rows, len(self._rows) - MOST_BYTES // size, None)
             self._rows = deque(kept, maxlen=RECENT)

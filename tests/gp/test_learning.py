@@ -8,10 +8,10 @@ from scipy.sparse import csr_array
 from sklearn.datasets import load_digits, make_moons
 
 from streamal import ActiveLearner
+from streamal.learning.evaluation.simulation import Simulation
 from streamal.learning.evidence import Need
 from streamal.learning.gp.process import Process
 from streamal.learning.sample import Rows
-from streamal.learning.simulation import Simulation
 from streamal.learning.strategies.error_reduction import error_reduction
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from streamal import ActiveLearner, rank, suggest
 from streamal.errors import SettingsError
-from streamal.learning.simulation import Simulation
+from streamal.learning.evaluation.simulation import Simulation
 from streamal.learning.strategies import describe_strategies
 from tests.learning.streams import Scripted, blobs, split
 

@@ -4,7 +4,7 @@ from river import base, linear_model, naive_bayes
 
 from streamal import ActiveLearner, rank
 from streamal.errors import SettingsError
-from streamal.learning.simulation import Simulation
+from streamal.learning.evaluation.simulation import Simulation
 from tests.learning.streams import Scripted, blobs, split
 
 

@@ -10,10 +10,10 @@ from scipy.special import log_ndtr
 
 from streamal import ActiveLearner
 from streamal.errors import SettingsError
+from streamal.learning.evaluation.simulation import Simulation
 from streamal.learning.evidence import Evidence
 from streamal.learning.graph.field import KINDS, Field, Kind, node_sites
 from streamal.learning.graph.spectrum import Spectrum
-from streamal.learning.simulation import Simulation
 from streamal.learning.strategies.model_change import model_change
 from tests.learning.streams import accuracy, blobs, split
 

@@ -51,10 +51,13 @@ class Shortlist:
         rows = self._rng.permutation(rows)
         held = {each.identity for each in self._ranked}
         admitted: list[Candidate] = []
-        for row in rows[np.argsort(-screens[rows])].tolist():
+        rows = rows[np.argsort(-screens[rows])]
+        # Building a candidate is dear, so stop where the list's own better entries would fill it.
+        ahead = np.searchsorted([-each.screen for each in self._ranked], -screens[rows])
+        for row, better in zip(rows.tolist(), ahead.tolist(), strict=True):
+            if len(admitted) + better >= capacity:
+                break
             if (new := candidate(row)) is not None and new.identity not in held:
                 held.add(new.identity)
                 admitted.append(new)
-                if len(admitted) == capacity:
-                    break
         self._ranked = sorted(admitted + self._ranked, key=lambda each: -each.screen)[:capacity]

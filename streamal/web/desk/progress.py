@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from streamal.config.base import unit_seconds
 from streamal.config.budget import Share
 from streamal.learning.classes import Classes
-from streamal.learning.quality import QualityReport
+from streamal.learning.evaluation.quality import QualityReport
 from streamal.messages import Time
 from streamal.service.service import Service
 from streamal.storage.lookups import Lookups

@@ -10,8 +10,8 @@ from streamal.config.budget import Share
 from streamal.config.learner import LearnerSettings
 from streamal.errors import InputError
 from streamal.learning.core import ActiveLearner
+from streamal.learning.evaluation.scorecard import Scorecard
 from streamal.learning.predictions import Predictions
-from streamal.learning.scorecard import Scorecard
 from streamal.messages import Example, Label, Target
 
 LARGEST_BATCH = 100

@@ -2,8 +2,8 @@
 
 from streamal.learning.book import Book, Item
 from streamal.learning.classes import Classes
-from streamal.learning.drift import Drift
-from streamal.learning.quality import KEPT, Graded, Quality
+from streamal.learning.evaluation.drift import Drift
+from streamal.learning.evaluation.quality import KEPT, Graded, Quality
 
 
 class Monitor:

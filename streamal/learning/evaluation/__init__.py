@@ -1,0 +1,1 @@
+"""How good the model is: live on audit items, and in simulation."""
