@@ -17,7 +17,7 @@ import orjson
 from benchmarks.speed import library, shapes
 from benchmarks.speed.stage import Stage, cpu_seconds
 from benchmarks.speed.streams import Stream
-from streamal.learning.strategies import STRATEGIES
+from streamal.learning.strategies import describe_strategies
 from tests.support import Cluster, Service
 from tests.support.service import STREAMAL
 
@@ -127,8 +127,9 @@ def streams_table() -> None:
 def strategies_table() -> None:
     table("Strategy, in Python", "µs a row")
     streams = [shapes.make("16 numbers", count) for count in ROWS]
-    for name, strategy in STRATEGIES.items():
-        if "classification" in strategy.tasks:
+    for strategy in describe_strategies():
+        if "classification" in strategy["tasks"]:
+            name = strategy["name"]
             line(f"`{name}`", per_row(streams, through_python, strategy=name))
 
 

@@ -105,7 +105,7 @@ class Knowledge:
             strategy.score(self.examine(strategy, examples[at : at + EXAMINED_AT_ONCE], pending))
             for at in range(0, len(examples), EXAMINED_AT_ONCE)
         ]
-        return np.nan_to_num(np.concatenate(scores), nan=0, posinf=0, neginf=0)
+        return np.asarray(np.nan_to_num(np.concatenate(scores), nan=0, posinf=0, neginf=0))
 
 
 def _row_sums(beliefs: Beliefs) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -83,8 +83,8 @@ def _to_width(values: Array, width: int, missing: float) -> Array:
     if values.shape[1] < width:
         wider = np.full_like(values, missing, shape=(len(values), width))
         wider[:, : values.shape[1]] = values
-        return wider
-    return values[:, :width]  # type: ignore[return-value]
+        return cast(Array, wider)
+    return cast(Array, values[:, :width])
 
 
 class Sample:

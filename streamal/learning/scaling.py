@@ -68,7 +68,7 @@ def _quantile(columns: Floats, share: float) -> Floats:
         return np.zeros(len(columns))
     last = np.maximum((~np.isnan(columns)).sum(axis=1) - 1, 0)
     ordered = np.sort(columns, axis=1)
-    return np.nan_to_num(ordered[np.arange(len(columns)), (last * share).astype(int)])
+    return np.asarray(np.nan_to_num(ordered[np.arange(len(columns)), (last * share).astype(int)]))
 
 
 def _share_a_unit(ranges: Floats) -> bool:

@@ -80,9 +80,8 @@ class Lookups:
         return [(json.loads(label), count) for label, count in self._rows(sql)]
 
     def first_asked_at(self, since: float) -> float | None:
-        first: float | None
         ((first,),) = self._rows("SELECT min(asked_at) FROM items WHERE asked_at >= ?", since)
-        return first
+        return None if first is None else float(first)
 
     def asked_by_period(self, start: float, seconds: float) -> list[Period]:
         """The queries of each period that has any, and how many of them have an answer by now."""

@@ -47,6 +47,12 @@ class Drift:
         self._names: tuple[str, ...] = ()
         self._restart()
 
+    def _restart(self) -> None:
+        self._baseline: list[list[float]] = []
+        self._levels: list[list[float]] = []
+        self._detectors: list[ADWIN] = []
+        self._medians: Floats = np.empty(0)
+
     def report(self) -> DriftReport:
         counts = self._counts
         return DriftReport(errors=counts["errors"], inputs=counts["inputs"], latest=[*self._events])
@@ -97,12 +103,6 @@ class Drift:
         if moved:
             self._record(DriftEvent(at=now, source="inputs", fields=moved))
             self._restart()
-
-    def _restart(self) -> None:
-        self._baseline: list[list[float]] = []
-        self._levels: list[list[float]] = []
-        self._detectors: list[ADWIN] = []
-        self._medians: Floats = np.empty(0)
 
     def _record(self, event: DriftEvent) -> None:
         self._counts[event.source] += 1
