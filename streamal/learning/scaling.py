@@ -103,22 +103,34 @@ class Indicators:
 
 
 class TokenSketch:
-    """TF-IDF vectors of unit length, folded with random signs into `width` columns."""
+    """TF-IDF vectors of unit length, folded with random signs into `width` columns.
 
-    def __init__(self, tokens: csr_array | None, width: int) -> None:
+    If it may `shrink`, a small vocabulary, as of tags, gets just one column a token.
+    """
+
+    SETTLED_ROWS = 200
+    SPARE = 16
+    """The columns that tokens beyond a small vocabulary are folded into."""
+
+    def __init__(self, tokens: csr_array | None, width: int, shrink: bool) -> None:
         self.width = 0 if tokens is None else width
-        if tokens is not None:
-            counts = np.bincount(tokens.indices, minlength=tokens.shape[1])
-            signs = 1 - 2 * (np.arange(len(counts)) // width % 2)
-            rarity = 1 + np.log((1 + tokens.shape[0]) / (1 + counts))
-            self._weights = (signs * rarity).astype(np.float32)
+        if tokens is None:
+            return
+        counts = np.bincount(tokens.indices, minlength=tokens.shape[1])
+        buckets, known = np.arange(len(counts), dtype=np.int32), np.flatnonzero(counts)
+        rarity = 1 + np.log((1 + tokens.shape[0]) / (1 + counts))
+        self._weights = ((1 - 2 * (buckets // width % 2)) * rarity).astype(np.float32)
+        self._columns = buckets % width
+        if shrink and tokens.shape[0] >= self.SETTLED_ROWS and len(known) <= width // 8:
+            self.width, self._columns = self.SPARE + len(known), buckets % self.SPARE
+            self._columns[known] = np.arange(self.SPARE, self.width)
 
     def __call__(self, rows: Rows) -> Floats:
         tokens = rows.tokens
         if tokens is None or not self.width:
             return np.zeros((len(rows), self.width), np.float32)
         weights = np.sqrt(tokens.data, dtype=np.float32) * self._weights[tokens.indices]
-        folded = (weights, tokens.indices % self.width, tokens.indptr)
+        folded = (weights, self._columns[tokens.indices], tokens.indptr)
         return unit_rows(csr_array(folded, shape=(len(rows), self.width)).toarray())
 
 
@@ -131,10 +143,10 @@ def unit_rows(matrix: Floats) -> Floats:
 class Scale:
     """A fixed map from rows to a matrix, measured on a sample. Later fields are ignored."""
 
-    def __init__(self, sample: Rows, token_width: int) -> None:
+    def __init__(self, sample: Rows, token_width: int, *, shrink: bool = False) -> None:
         self.numbers = NumberScale(sample.numbers)
         self.indicators = Indicators(sample.categories)
-        self.tokens = TokenSketch(sample.tokens, token_width)
+        self.tokens = TokenSketch(sample.tokens, token_width, shrink)
         self.embedding_width = sample.widths[3]
 
     def __call__(self, rows: Rows) -> Floats:

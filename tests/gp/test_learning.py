@@ -197,3 +197,20 @@ def test_a_class_of_interest_is_asked_about_and_predicted_more():
     at_random, without_costs = counts(strategy="random")
     assert asked > 3 * max(at_random, 0.03 * is_rare.sum())
     assert predicted > is_rare.sum() > without_costs
+
+
+def test_a_label_that_follows_a_tag_is_learned_also_when_the_tag_is_new():
+    rng = np.random.default_rng(0)
+
+    def tagged(count, telling):
+        rows = [{"tags": [f"tag{n}" for n in rng.choice(20, 3)]} for _ in range(count)]
+        for row in rows[::2]:
+            row["tags"].append(telling)
+        return rows, ["yes", "no"] * (count // 2)
+
+    learner = ActiveLearner(budget=0)
+    learner.observe(tagged(1000, "vip")[0])
+    for telling in ("vip", "stolen"):
+        learner.teach(*tagged(100, telling))
+        rows, labels = tagged(200, telling)
+        assert np.mean(np.array(learner.predict(rows).values) == labels) > 0.9

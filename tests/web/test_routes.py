@@ -108,7 +108,7 @@ def test_admin_routes_look_after_labels(start):
     site.post("/v1/labels", {"id": "stray", "label": "low"})
     assert [each["id"] for each in site.get("/v1/labels/unmatched")] == ["stray"]
 
-    later = {"labeler": "careless", "since": "2999-01-01T00:00:00Z"}
+    later = {"labeler": "careless", "since": "2500-01-01T00:00:00Z"}
     assert site.post("/v1/retract", later) == {"retracted": 0}
     assert site.post("/v1/retract", {"labeler": "careless"}) == {"retracted": 2}
     assert site.post("/v1/forget", {"ids": ["p0", "unknown"]}) == {"forgotten": 1}

@@ -33,7 +33,7 @@ class Space:
 
     def __init__(self, sample: Rows, rng: np.random.Generator) -> None:
         self.widths = sample.widths
-        self._scale = scale = Scale(sample, TOKEN_WIDTH)
+        self._scale = scale = Scale(sample, TOKEN_WIDTH, shrink=True)
         numbers, values = scale.numbers.width, scale.indicators.values
         widths = [numbers, scale.indicators.width, scale.tokens.width, scale.embedding_width]
         self.kinds = np.repeat(KINDS, widths)
