@@ -12,7 +12,7 @@ from streamal.learning.arrays import Floats
 from streamal.learning.features.batch import Features
 from streamal.messages import Time
 
-STRIDE = 25
+STRIDE = 4
 """One example in this many is watched,"""
 MOST_A_BATCH = 16
 """and no more than this of one batch."""
