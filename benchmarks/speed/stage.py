@@ -52,6 +52,7 @@ class Stage:
         self.flush()
         for future in self._admin.delete_topics([self.topic(name) for name in TOPICS]).values():
             future.result()
+        del self._admin, self._producer  # or they would outlive the broker, and complain
 
     def topic(self, name: str) -> str:
         return f"{self.prefix}.{name}"
