@@ -61,9 +61,6 @@ class Service:
 
     # Running
 
-    def request_stop(self) -> None:
-        self._replica.stopping.set()
-
     def wait(self, timeout: float | None = None) -> bool:
         """Wait until told to stop, and say whether that has happened. Raises what has failed."""
         is_stopping = self._replica.stopping.wait(timeout)

@@ -40,9 +40,6 @@ class Journal:
         row = (offset, *_verdict(error))
         self._sql.execute("INSERT INTO journal (offset, cause, error) VALUES (?, ?, ?)", row)
 
-    def mentions(self, id: str) -> bool:
-        return bool(self._ledger.column("SELECT 1 FROM journal WHERE id = ? LIMIT 1", id))
-
     def has_taught(self, id: str) -> bool:
         query = "SELECT 1 FROM journal WHERE id = ? AND taught_as IS NOT NULL LIMIT 1"
         return bool(self._ledger.column(query, id))
