@@ -25,6 +25,7 @@ from streamal.learning.selection.ranking import rank_queue
 from streamal.learning.selection.selector import Rows, Selector
 from streamal.learning.selection.shortlist import Candidate
 from streamal.learning.strategies import choose_strategy
+from streamal.learning.threads import one_thread
 from streamal.learning.tutor import Tutor
 from streamal.messages import Example, Label, LabelValue, Query
 
@@ -112,6 +113,7 @@ class ActiveLearner:
 
     # Examples
 
+    @one_thread
     def observe(
         self,
         examples: Sequence[Example],
@@ -144,6 +146,7 @@ class ActiveLearner:
         }
         return Outcome(predictions, self._close(round))
 
+    @one_thread
     def predict(
         self, examples: Sequence[Example], ids: Sequence[str | None] | None = None
     ) -> Predictions:
@@ -151,6 +154,7 @@ class ActiveLearner:
         ids = self.encoder.ids(examples) if ids is None else ids
         return self._predict(self.encoder.encode(examples), ids)
 
+    @one_thread
     def ask(
         self, examples: Sequence[Example], ids: Sequence[str | None] | None = None
     ) -> list[Query]:
@@ -169,6 +173,7 @@ class ActiveLearner:
             round.ask(candidate, float(scores[row]), CHOSEN)
         return self._close(round)
 
+    @one_thread
     def queue(self, limit: int = 100, without: Collection[str] = ()) -> list[Query]:
         """The open queries but those `without`, best first by what the model believes now."""
         self._open.expire(self._clock())
@@ -176,6 +181,7 @@ class ActiveLearner:
         entries = [each for each in self._open if each.query.id not in without]
         return rank_queue(entries, self.knowledge, self.strategy, self._tutor.version, limit)
 
+    @one_thread
     def idle(self) -> list[Query]:
         """Do what time alone brings: expire queries, relearn a step, and spend a rate budget."""
         now = self._clock()
@@ -201,6 +207,7 @@ class ActiveLearner:
             for id, example, label in rows
         )
 
+    @one_thread
     def learn(self, labels: Iterable[Label]) -> None:
         """Take label messages: all of them or, if one has no valid class or number, none."""
         labels, now = list(labels), self._clock()
@@ -208,6 +215,7 @@ class ActiveLearner:
         self.absorb([self.book.record_label(each, now) for each in labels])
         self._tutor.finish()
 
+    @one_thread
     def absorb(self, changes: Iterable[Change]) -> None:
         """Follow changes to the book. After a correction, `idle` relearns the model."""
         now = self._clock()
@@ -229,6 +237,7 @@ class ActiveLearner:
             self._tutor.forget(erased)
         self._tutor.follow(changes, own, counted, now)
 
+    @one_thread
     def restore(self, recent: Sequence[Example] = ()) -> None:
         """Take up where the book stands, given some `recent` unlabeled examples."""
         now = self._clock()

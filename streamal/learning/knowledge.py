@@ -66,18 +66,19 @@ class Knowledge:
         self, features: Features, ids: Sequence[str | None], version: int
     ) -> tuple[Predictions, int]:
         """Give the predictions, and the number of rows that the model failed on."""
-        beliefs = self.model.predict(features, self.clock.now)
-        sound = np.isfinite(_row_sums(beliefs))
-        made = sound if self.labels else sound & _has_an_opinion(beliefs)
-        names = tuple(self.classes.names)
-        predictions = Predictions(ids, beliefs, names, self.classes.costs, made, version)
-        return predictions, len(features) - int(np.count_nonzero(sound))
+        return self._predictions(self.model.predict(features, self.clock.now), ids, version)
 
     def describe(self, examples: Sequence[Example]) -> list[dict[str, Any]]:
         """Give the fields of a query that say what the model believes."""
-        predictions, _ = self.predict(self.encoder.encode(examples), [None] * len(examples), 0)
+        beliefs = self.model.predict(self.encoder.encode(examples), self.clock.now)
+        return self.spell_out(beliefs, range(len(examples)))
+
+    def spell_out(self, beliefs: Beliefs, rows: Sequence[int]) -> list[dict[str, Any]]:
+        """The same for some rows of beliefs that are already at hand."""
+        predictions, _ = self._predictions(beliefs, [None] * (max(rows, default=0) + 1), 0)
         fields = ("prediction", "probabilities", "interval")
-        return [{name: row.get(name) for name in fields} for row in predictions.as_dicts()]
+        found = predictions.as_dicts(np.array(rows, np.intp))
+        return [{name: row.get(name) for name in fields} for row in found]
 
     def screen(self, strategy: Strategy, beliefs: Beliefs) -> Floats:
         """Give each row's cheap score. A row that the model failed on comes last."""
@@ -106,6 +107,15 @@ class Knowledge:
             for at in range(0, len(examples), EXAMINED_AT_ONCE)
         ]
         return np.asarray(np.nan_to_num(np.concatenate(scores), nan=0, posinf=0, neginf=0))
+
+    def _predictions(
+        self, beliefs: Beliefs, ids: Sequence[str | None], version: int
+    ) -> tuple[Predictions, int]:
+        sound = np.isfinite(_row_sums(beliefs))
+        made = sound if self.labels else sound & _has_an_opinion(beliefs)
+        names = tuple(self.classes.names)
+        predictions = Predictions(ids, beliefs, names, self.classes.costs, made, version)
+        return predictions, len(sound) - int(np.count_nonzero(sound))
 
 
 def _row_sums(beliefs: Beliefs) -> Floats:

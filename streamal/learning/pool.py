@@ -19,6 +19,7 @@ from streamal.learning.strategies.similarity import Spacing, reach
 from streamal.learning.strategies.uncertainty import RANDOM
 from streamal.learning.strategies.variance import SIGMA_OPTIMALITY, V_OPTIMALITY
 from streamal.learning.study import Study, configure
+from streamal.learning.threads import one_thread
 from streamal.messages import Example, Target
 
 SCREENED_AT_ONCE = 2048
@@ -47,6 +48,7 @@ class Pick:
     example: Example
 
 
+@one_thread
 def rank(
     rows: Iterable[Example],
     count: int,

@@ -14,6 +14,7 @@ from streamal.learning.domain import Bounds, Domain
 from streamal.learning.strategies import choose_strategy
 from streamal.learning.strategies.base import sound_scores
 from streamal.learning.study import Study, configure, encode_labels, labels_of
+from streamal.learning.threads import one_thread
 from streamal.messages import Example
 
 Goal = Literal["learn", "maximize", "minimize"]
@@ -36,6 +37,7 @@ class Suggestion:
     """The strategy's name."""
 
 
+@one_thread
 def suggest(
     rows: Iterable[Example],
     goal: Goal = "learn",

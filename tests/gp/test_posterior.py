@@ -35,11 +35,14 @@ def test_steps_of_any_size_give_the_exact_posterior(problem, block):
     kernel, located, outputs = problem
     points = kernel.points(located)
     fit, asked = Fit(kernel, points[:0], 2, 70), points[100:].at(75)
+    fit.watched, _ = fit.know(asked)
     for at in range(0, 70, block):
         fit.add(points[at : at + block], outputs[at : at + block])
     mean, taken = exact(kernel, points[:70], outputs[:70], asked)
     assert fit.mean(asked, 75)[0] == pytest.approx(mean, abs=1e-8)
-    assert fit.explained(asked) @ fit.explained(asked).T == pytest.approx(taken, abs=1e-8)
+    for known in (fit.know(asked)[0], fit.watched):
+        assert known.means == pytest.approx(mean, abs=1e-8)
+        assert known.explained @ known.explained.T == pytest.approx(taken, abs=1e-8)
     assert kernel.variance(asked) == pytest.approx(kernel(asked, asked).diagonal())
 
 

@@ -18,6 +18,8 @@ from streamal.learning.features.schema import Field, Schema
 from streamal.learning.features.values import fingerprint
 from streamal.messages import Example, Target, id_text
 
+STUDIED_AT_ONCE = 512
+"""One new field has every row of its batch studied, so a large batch is cut into parts."""
 ENCODER_SUGGESTION = (
     "text needs far fewer labels with a sentence encoder: pip install 'streamal[text]', "
     "then add --text-encoder sentence-transformers/all-MiniLM-L6-v2"
@@ -57,17 +59,15 @@ class Encoder:
 
     def observe(self, examples: Sequence[Example]) -> Features:
         """Learn about the fields from the next rows of the stream, and encode them."""
+        parts = [examples]
         table = self._layout.read(examples)
-        revision = self.revision
-        if self._schema.study(examples, table.unfamiliar):
-            self._layout = Layout(self._schema, self._layout if revision == self.revision else None)
-            self._bookkeeping = [
-                name
-                for name, field in self._schema.fields.items()
-                if field.use is None and field.verdict.kind in BOOKKEEPING
-            ]
-            table = self._layout.read(examples)
-        return self._features(examples, table)
+        if table.unfamiliar and len(examples) > STUDIED_AT_ONCE:
+            starts = range(0, len(examples), STUDIED_AT_ONCE)
+            parts = [examples[start : start + STUDIED_AT_ONCE] for start in starts]
+        layout = self._layout
+        for part in parts:
+            self._study(part, (table if part is examples else self._layout.read(part)).unfamiliar)
+        return self._features(examples, table) if layout is self._layout else self.encode(examples)
 
     def encode(self, examples: Sequence[Example]) -> Features:
         """Encode rows by what is known now, and learn nothing."""
@@ -111,6 +111,16 @@ class Encoder:
         return [
             self._report(field, field.name in leaks) for field in self._listed(self._schema.root)
         ]
+
+    def _study(self, examples: Sequence[Example], unfamiliar: bool) -> None:
+        revision = self.revision
+        if self._schema.study(examples, unfamiliar):
+            self._layout = Layout(self._schema, self._layout if revision == self.revision else None)
+            self._bookkeeping = [
+                name
+                for name, field in self._schema.fields.items()
+                if field.use is None and field.verdict.kind in BOOKKEEPING
+            ]
 
     def _features(self, examples: Sequence[Example], table: Table) -> Features:
         tokens = embeddings = None

@@ -44,6 +44,7 @@ class Roles:
             settings.include_fields or settings.exclude_fields or "." in settings.label_field
         )
         self.of = Memo(self._role, size=8192).__getitem__
+        self._members = Memo(self._describe_members, size=64)
 
     def declared_type(self, name: str) -> FieldType | None:
         return next((kind for names, kind in self._types if names.match(folded(name))), None)
@@ -75,6 +76,11 @@ class Roles:
             return Role.SHOWN
         return Role.FEATURE if self._included.match(name) else Role.UNLISTED
 
+    def _describe_members(self, path: tuple[Any, ...]) -> list[tuple[Any, str, Role]]:
+        """Given a prefix and an object's keys: each key with its field's name and role."""
+        prefix, *keys = path
+        return [(key, name := f"{prefix}{key}", self.of(name)) for key in keys]
+
     def _redacted(self, value: Any, prefix: str, depth: int, for_model: bool = False) -> Any:
         if not isinstance(value, dict | list | tuple):
             return value
@@ -97,11 +103,10 @@ class Roles:
         return value if same else kept
 
     def _flatten(self, fields: Example, prefix: str, depth: int, flat: dict[str, Any]) -> None:
-        role_of, feature = self.of, Role.FEATURE
-        for key, value in fields.items():
-            role = role_of(name := f"{prefix}{key}")
-            if type(value) in (float, int):
-                if role is feature and abs(value) <= MAX_NUMBER:
+        feature, members = Role.FEATURE, self._members[prefix, *fields]
+        for (key, name, role), value in zip(members, fields.values(), strict=True):
+            if type(value) is float or type(value) is int:
+                if role is feature and -MAX_NUMBER <= value <= MAX_NUMBER:
                     flat[name] = value
             elif isinstance(value, dict):
                 if role in (feature, Role.UNLISTED) and depth < MAX_DEPTH:

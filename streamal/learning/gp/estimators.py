@@ -18,6 +18,7 @@ from streamal.learning.evidence import Beliefs
 from streamal.learning.features.values import stable_hash
 from streamal.learning.gp.process import BULK, Process
 from streamal.learning.sample import Rows
+from streamal.learning.threads import one_thread
 
 MAX_FEATURES = 2000
 """Of numbers, and of categories. Features that first appear after that are ignored."""
@@ -106,12 +107,14 @@ class _GPEstimator(base.Estimator):
         self._columns.extend(rows)
         self._process.observe(self._columns.read(rows))
 
+    @one_thread
     def _learn(self, rows: Sequence[Row], targets: Sequence[float]) -> None:
         self._columns.extend(rows)
         ticks = self._labels + np.arange(1.0, len(rows) + 1)
         self._labels += len(rows)
         self._process.learn(self._columns.read(rows), np.array(targets, np.float64), ticks)
 
+    @one_thread
     def _beliefs(self, rows: Sequence[Row]) -> Beliefs:
         return self._process.predict(self._columns.read(rows), self._labels, len(self._classes))
 

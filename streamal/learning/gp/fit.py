@@ -1,5 +1,6 @@
 """The posterior for one kernel, updated a label or a block of labels at a time."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -31,10 +32,22 @@ class Forecasts(NamedTuple):
         return np.asarray(np.square(self.outputs - self.means).sum(axis=1) / self.variances)
 
 
+@dataclass(slots=True)
+class Known:
+    """Points with what the posterior says of them."""
+
+    points: Points
+    means: Floats
+    explained: Floats
+    """Vectors whose dot products are the covariance that the labels take away."""
+
+
 class Fit:
     """With k(x) the covariances of x with the basis points:
 
     mean(x) = k(x) · weights, and cov(x, y) = kernel(x, y) - (root k(x)) · (root k(y)).
+
+    `root` is lower triangular.
     """
 
     def __init__(self, kernel: Kernel, empty: Points, outputs: int, capacity: int) -> None:
@@ -43,6 +56,8 @@ class Fit:
         self._weights: Floats = np.zeros((0, outputs))
         self._root = np.zeros((capacity, capacity), kernel.dtype)
         self._folded: tuple[float, Floats, Floats] | None = None
+        self.watched: Known | None = None
+        """Is kept up to date as labels are added, for far less than asking about it again."""
 
     @property
     def room(self) -> int:
@@ -58,7 +73,7 @@ class Fit:
         unmix = inverse_root(prior, nugget)
         design = np.empty((len(points), size))
         design[:size] = prior @ unmix.T + nugget * unmix.T
-        design[size:] = self._cross(rest, basis) @ unmix.T.astype(kernel.dtype)
+        design[size:] = self._cross(rest, basis)[0] @ unmix.T.astype(kernel.dtype)
         explained = np.einsum("ij,ij->i", design, design)
         noise = kernel.noise + np.maximum(kernel.variance(points) - explained, -nugget)
         deviation = np.sqrt(noise)[:, None]
@@ -67,7 +82,8 @@ class Fit:
         remaining = shrink.T @ shrink
         solution = remaining @ (design.T @ (outputs / deviation))
         self._basis, self._weights = basis, unmix.T @ solution
-        self._root[:size, :size] = np.linalg.cholesky(np.eye(size) - remaining).T @ unmix
+        taken = np.linalg.cholesky((np.eye(size) - remaining)[::-1, ::-1])[::-1, ::-1].T
+        self._root[:size, :size] = taken @ unmix
 
         design, deviation, outputs = design[-checks:], deviation[-checks:], outputs[-checks:]
         free = np.maximum(1 - np.square(design @ shrink.T).sum(axis=1, keepdims=True), 1e-6)
@@ -80,7 +96,7 @@ class Fit:
         old, basis = len(self._basis), self._basis + points
         root, covariance = self._root[:old, :old], self.kernel(points, basis)
         cross, own = covariance[:, :old], covariance[:, old:]
-        explained = cross @ root.T
+        explained = self._explain(cross)
         step = inverse_root(own - explained @ explained.T, self.kernel.noise)
         rows = np.concatenate([-step @ (explained @ root), step], axis=1)
         innovations = step @ (outputs - cross @ self._weights)
@@ -88,6 +104,11 @@ class Fit:
         weights[:old] += self._weights
         self._root[old : len(basis), : len(basis)] = rows
         self._basis, self._weights, self._folded = basis, weights, None
+        if (watched := self.watched) is not None:
+            shared = self.kernel(watched.points, points) - watched.explained @ explained.T
+            news = shared @ step.T.astype(shared.dtype)
+            watched.means = watched.means + news @ innovations
+            watched.explained = np.concatenate([watched.explained, news], axis=1)
         deviations = 1 / step.diagonal()
         return Forecasts(outputs - innovations * deviations[:, None], deviations**2, outputs)
 
@@ -95,6 +116,7 @@ class Fit:
         """Make room for new classes, whose output was 0 in every label so far."""
         if (missing := outputs - self._weights.shape[1]) > 0:
             self._weights, self._folded = np.pad(self._weights, ((0, 0), (0, missing))), None
+            self.watched = None
 
     def mean(self, points: Points, tick: float) -> tuple[Floats, Floats]:
         """The mean at `tick`, and each point's novelty: 1 less its best Matérn with a label."""
@@ -109,16 +131,30 @@ class Fit:
             near.max(axis=1, initial=0, out=nearness[block])
         return means, np.maximum(1 - nearness, 0)
 
-    def explained(self, points: Points) -> Floats:
-        """Vectors whose dot products are the covariance that the labels take away."""
-        size = len(self._basis)
-        return self._cross(points, self._basis) @ self._root[:size, :size].T
+    def know(self, points: Points) -> tuple[Known, Floats]:
+        """Also gives the novelty, as `mean` does."""
+        cross, nearness = self._cross(points, self._basis)
+        means = cross @ self._weights.astype(cross.dtype)
+        return Known(points, means, self._explain(cross)), np.maximum(1 - nearness, 0)
 
-    def _cross(self, points: Points, basis: Points) -> Floats:
-        cross = np.empty((len(points), len(basis)), self.kernel.dtype)
+    def _explain(self, cross: Floats) -> Floats:
+        explained = np.empty_like(cross)
+        for start in range(0, cross.shape[1], _BLOCK):  # in bands, to pass over the zeros
+            stop = min(start + _BLOCK, cross.shape[1])
+            explained[:, start:stop] = cross[:, :stop] @ self._root[start:stop, :stop].T
+        return explained
+
+    def _cross(self, points: Points, basis: Points) -> tuple[Floats, Floats]:
+        """The covariances, and each point's best Matérn."""
+        kernel = self.kernel
+        cross = np.empty((len(points), len(basis)), kernel.dtype)
+        nearness = np.empty(len(points), kernel.dtype)
         for at in range(0, len(points), _BLOCK):  # blocks stay in the cache
-            cross[at : at + _BLOCK] = self.kernel(points[at : at + _BLOCK], basis)
-        return cross
+            block = slice(at, at + _BLOCK)
+            products, near, _ = kernel.compare(points[block], basis)
+            near.max(axis=1, initial=0, out=nearness[block])
+            cross[block] = kernel.combine(points[block], basis, products, near)
+        return cross, nearness
 
     def _fold(self, tick: float) -> tuple[Floats, Floats]:
         """Weights on the Matérn values and on `Points.table`, with the fading worked in."""

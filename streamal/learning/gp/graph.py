@@ -1,5 +1,7 @@
 """Coordinates from the neighbour graph of unlabeled rows, in which clusters draw together."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -15,7 +17,7 @@ AXES = 64
 """Wide inputs are compared by their direction in this many principal axes."""
 ANCHORS, ANCHOR_REACH = 256, 4
 """Narrow inputs must be quick, so a row meets only so many cluster centres and joins a few."""
-_BLOCK = 128
+_BLOCK, _GROUPS = 128, 64
 
 
 class Graph:
@@ -42,47 +44,65 @@ class Graph:
     def __call__(self, inputs: Floats) -> Floats:
         if not self.width:
             return inputs[:, :0]
-        nodes, coordinates = self._reduce(inputs), np.empty((len(inputs), self.width), np.float32)
-        for at in range(0, len(nodes), _BLOCK):
-            closeness = self._anchors.closeness(nodes[at : at + _BLOCK], self._reach)
-            np.matmul(closeness, self._coordinates, out=coordinates[at : at + _BLOCK])
-        return unit_rows(coordinates)
+        return unit_rows(self._anchors.blend(self._reduce(inputs), self._coordinates, self._reach))
 
     def _reduce(self, inputs: Floats) -> Floats:
         return inputs if self._axes is None else unit_rows(inputs @ self._axes)
 
 
 class _Anchors:
-    def __init__(self, places: Floats) -> None:
-        self._places = np.ascontiguousarray(places.T)
-        self._offsets = np.einsum("ij,ij->i", places, places) / 2
+    """Finds the anchors nearest to each node: at least as many as asked for, and seldom more."""
 
-    def closeness(self, nodes: Floats, count: int) -> Floats:
-        """By how much each of the `count` nearest anchors is nearer than the next; else 0."""
-        nearness = self._nearness(nodes)
-        nearness -= np.partition(nearness, -count - 1, axis=1)[:, -count - 1, None]
-        return np.asarray(np.maximum(nearness, 0, out=nearness))
+    def __init__(self, places: Floats) -> None:
+        self._size = len(places)
+        # One product with a node and a 1 gives its nearness. Anchors far away fill the last group.
+        self._table = np.zeros((len(places) + -len(places) % _GROUPS, places.shape[1] + 1), "f4")
+        self._table[:, -1] = -1e30
+        self._table[: len(places)] = np.c_[places, np.einsum("ij,ij->i", places, places) / -2]
+
+    def blend(self, nodes: Floats, values: Floats, count: int) -> Floats:
+        """Sum the `values` of the nearest anchors, each by how much nearer it is than the next."""
+        blends = np.empty((len(nodes), values.shape[1]), np.float32)
+        for at, nearness in self._nearness(nodes):
+            cut = _cut(nearness, count)
+            np.maximum(nearness, cut, out=nearness)
+            nearness -= cut
+            np.matmul(nearness[: self._size].T, values, out=blends[at : at + _BLOCK])
+        return blends
 
     def links(self, nodes: Floats, count: int) -> csr_array:
-        size, found = len(self._offsets), []
-        for at in range(0, len(nodes), _BLOCK):
-            nearness = self._nearness(nodes[at : at + _BLOCK])
-            next_nearest = np.partition(nearness, -count - 1, axis=1)[:, -count - 1, None]
-            found.append(at * size + np.flatnonzero(nearness > next_nearest))
-        pairs = np.divmod(np.concatenate(found), size)
-        return csr_array((np.ones(len(pairs[0]), np.float32), pairs), shape=(len(nodes), size))
+        found = []
+        for at, nearness in self._nearness(nodes):
+            is_near = nearness > _cut(nearness, count)
+            anchors, rows = np.divmod(np.flatnonzero(is_near), nearness.shape[1])
+            found.append((at + rows, anchors))
+        pairs = np.concatenate(found, axis=1)
+        ones = np.ones(pairs.shape[1], np.float32)
+        return csr_array((ones, tuple(pairs)), shape=(len(nodes), self._size))
 
     def averaging(self, nodes: Floats) -> csr_array:
         """The matrix that averages over the nodes nearest to each anchor: a step of k-means."""
-        nearest = self._nearness(nodes).argmax(axis=1)
+        nearest = np.concatenate([each.argmax(axis=0) for _, each in self._nearness(nodes)])
         _, cluster, sizes = np.unique(nearest, return_inverse=True, return_counts=True)
         shares = (1 / sizes[cluster]).astype(np.float32)
         return csr_array((shares, (cluster, np.arange(len(nodes)))))
 
-    def _nearness(self, nodes: Floats) -> Floats:
-        nearness = nodes @ self._places
-        nearness -= self._offsets
-        return nearness
+    def _nearness(self, nodes: Floats) -> Iterator[tuple[int, Floats]]:
+        """For each block of nodes: where it starts, and a column a node."""
+        extended = np.ones((len(nodes), nodes.shape[1] + 1), np.float32)
+        extended[:, :-1] = nodes
+        for at in range(0, len(nodes), _BLOCK):
+            yield at, self._table @ extended[at : at + _BLOCK].T
+
+
+def _cut(nearness: Floats, count: int) -> Floats:
+    """For each column, a value that the best of `count` groups of rows exceed.
+
+    The best rows seldom share a group, and sorting the groups is far quicker than sorting the rows.
+    """
+    bests = nearness.reshape(-1, _GROUPS, nearness.shape[1]).max(axis=0)
+    bests.sort(axis=0)
+    return np.asarray(bests[-count - 1])
 
 
 def _principal_axes(inputs: Floats, rng: np.random.Generator) -> Floats:

@@ -153,7 +153,10 @@ class Kernel:
         return self.points(self.space.locate(rows, ticks))
 
     def __call__(self, first: Points, second: Points) -> Floats:
-        products, near, _ = self.compare(first, second)
+        return self.combine(first, second, *self.compare(first, second)[:2])
+
+    def combine(self, first: Points, second: Points, products: Floats, near: Floats) -> Floats:
+        """The covariances, from the first two results of `compare`, which it overwrites."""
         ticks = first.ticks[:1] if (first.ticks == first.ticks[:1]).all() else first.ticks
         local, level, lasting = self.fading(ticks[:, None] - second.ticks)
         near *= local

@@ -24,6 +24,8 @@ RENEWAL = 0.6
 """The space is measured again once this share of its rows is new."""
 STEPS, FIRST_STEPS = 5, 30
 """Steps of tuning when a few labels are new, and when many are."""
+TUNING_SHARE, FEW_LABELS, MANY_LABELS = 0.05, 200, 1000
+"""The kernel is tuned again once this share of the labels is new, counting at most so many."""
 RARE_CLASSES, RARE_LABELS = 4, 8
 SAME_BREAK = 20
 """A break that moves by fewer ticks has only been placed better."""
@@ -67,7 +69,9 @@ class Memory:
 
     def tune(self, width: int) -> bool:
         news = self.archive.total - self._tuned_at
-        if not news or news < min(len(self.archive) / 20, 10):
+        # After a break few labels hold, and each new one says more.
+        basis = max(len(self.valid()), min(len(self.archive), FEW_LABELS))
+        if not news or news < TUNING_SHARE * min(basis, MANY_LABELS):
             return False
         self.find_break(width)
         is_afresh = self.archive.total - self._tuned_at > len(self.archive) / 3

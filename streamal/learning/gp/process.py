@@ -4,7 +4,7 @@ import numpy as np
 
 from streamal.learning.arrays import Floats, Ints
 from streamal.learning.evidence import Beliefs, Evidence, Need, Posterior
-from streamal.learning.gp.fit import Fit, Forecasts
+from streamal.learning.gp.fit import Fit, Forecasts, Known
 from streamal.learning.gp.kernel import CLASS_PRIOR, VALUE_PRIOR, Points, inverse_root
 from streamal.learning.gp.memory import Memory
 from streamal.learning.gp.outputs import ValueOutputs
@@ -24,6 +24,8 @@ ALARM, ALARM_DRIFT, ALARM_CAP = 12.0, 1.5, 6.0
 CALIBRATION_LABELS = 800
 REFERENCES, OWN_REFERENCES = 128, 64
 """The rows that stand for the stream: some from the sample, and the first candidates for now."""
+REFERENCE_LAG = 0.3
+"""The part of the kernel's `spell` by which the sample's rows may be behind the candidates."""
 _CHUNK = 1024
 
 
@@ -36,7 +38,7 @@ class Process:
         self._memory = Memory(regression, prior, seed)
         self._rng = np.random.default_rng(seed)
         self._width = int(regression)
-        self._is_stale, self._alarm = True, 0.0
+        self._is_stale, self._alarm, self._watched_at = True, 0.0, 0.0
         self._refit()
 
     def observe(self, rows: Rows) -> None:
@@ -75,29 +77,38 @@ class Process:
         self, rows: Rows, pending: Rows, tick: float, classes: int, needs: frozenset[Need]
     ) -> Evidence:
         self._prepare(classes)
-        count, own = len(rows), min(len(rows), OWN_REFERENCES)
-        # The references come first, and overlap the candidates.
-        first = len(self._references)
-        references, candidates = slice(first + own), slice(first, first + count)
-        points = self._references.at(tick) + self._fit.kernel.place(
-            Rows.join([rows, pending]), tick
-        )
-        means, novelty = self._fit.mean(points[: first + count], tick)
-        evidence = Evidence(count, self._outputs.beliefs(means[candidates], novelty[candidates]))
+        count, kernel = len(rows), self._fit.kernel
+        points = kernel.place(Rows.join([rows, pending]), tick)
         if Need.POSTERIOR in needs:
-            evidence.posterior = self._posterior(points, means, references, candidates)
+            known, novelty = self._fit.know(points)
+            means, posterior = known.means, self._posterior(self._stream_at(tick), known, count)
+        else:
+            (means, novelty), posterior = self._fit.mean(points[:count], tick), None
+        evidence = Evidence(count, self._outputs.beliefs(means[:count], novelty[:count]), posterior)
         if Need.GEOMETRY in needs:
-            evidence.points = points.inputs[candidates]
-            evidence.reference_points = points.inputs[: first or own]
+            evidence.points = points.inputs[:count]
+            has_references = len(self._references) > 0
+            own = evidence.points[:OWN_REFERENCES]
+            evidence.reference_points = self._references.inputs if has_references else own
         return evidence
 
-    def _posterior(
-        self, points: Points, means: Floats, references: slice, candidates: slice
-    ) -> Posterior:
-        """The points after the candidates are open queries, which count as answered."""
+    def _stream_at(self, tick: float) -> Known:
+        """The references, at a tick so near that the drift terms have hardly faded."""
+        fit, lag = self._fit, self._fit.kernel.terms.spell * REFERENCE_LAG
+        if fit.watched is None or not 0 <= tick - self._watched_at <= lag:
+            fit.watched, self._watched_at = fit.know(self._references.at(tick))[0], tick
+        return fit.watched
+
+    def _posterior(self, stream: Known, asked: Known, count: int) -> Posterior:
+        """The points after the first `count` are open queries, which count as answered."""
         kernel, outputs = self._fit.kernel, self._outputs
-        explained, pending = self._fit.explained(points), slice(candidates.stop, None)
-        if len(points) > candidates.stop:
+        first = len(stream.points)
+        # The references come first, and overlap the candidates.
+        references = slice(first + min(count, OWN_REFERENCES))
+        candidates, pending = slice(first, first + count), slice(first + count, None)
+        points, means = stream.points + asked.points, np.concatenate([stream.means, asked.means])
+        explained = np.concatenate([stream.explained, asked.explained])
+        if len(asked.points) > count:
             cross = kernel(points, points[pending]) - explained @ explained[pending].T
             step = inverse_root(cross[pending], kernel.noise).astype(kernel.dtype)
             explained = np.concatenate([explained, cross @ step.T], axis=1)
@@ -114,7 +125,7 @@ class Process:
         return Posterior(
             mean=shown[candidates],
             variance=variance[candidates],
-            noise=np.full(len(shown[candidates]), kernel.noise, kernel.dtype),
+            noise=np.full(count, kernel.noise, kernel.dtype),
             scale=outputs.scale * outputs.factor**2,
             reference_mean=shown[references],
             reference_variance=variance[references],
@@ -180,8 +191,8 @@ class Process:
         kernel = self._fit.kernel
         outputs.noise, outputs.variance_per_novelty = kernel.noise, kernel.terms.local
         if len(points):
-            _, novelty = self._fit.mean(points, points.ticks[0])
-            variance = self._variance(points, self._fit.explained(points))
+            known, novelty = self._fit.know(points)
+            variance = self._variance(points, known.explained)
             outputs.noise += float(variance.min())
             outputs.variance_per_novelty = float(
                 (variance - variance.min()).mean() / (novelty.mean() + 1e-6)

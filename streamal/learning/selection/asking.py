@@ -34,17 +34,26 @@ class Round:
         """The queries, by their examples' positions in the stream."""
 
     def ask(
-        self, candidate: Candidate, score: float, reason: str, audit: Audit | None = None
+        self,
+        candidate: Candidate,
+        score: float,
+        reason: str,
+        audit: Audit | None = None,
+        belief: dict[str, Any] | None = None,
     ) -> bool:
-        """Ask, unless the queue is full or the item is already open or labelled."""
+        """Ask, unless the queue is full or the item is already open or labelled.
+
+        `belief` saves describing the example again.
+        """
         if len(self.open) >= self._settings.max_open_queries or candidate.position in self.asked:
             return False
         example = self.knowledge.encoder.redact(candidate.example)
         id = self._unused_id(candidate, example)
         if id is None:
             return False
-        hidden: dict[str, Any] = {"prediction": None, "probabilities": {}}
-        belief = hidden if audit else self.knowledge.describe([candidate.example])[0]
+        if audit:
+            belief = {"prediction": None, "probabilities": {}}
+        belief = belief or self.knowledge.describe([candidate.example])[0]
         query = Query.model_construct(
             id=id,
             example=example,

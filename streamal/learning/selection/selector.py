@@ -201,6 +201,7 @@ class Selector:
         candidates = self._shortlist.best(_breadth(count))
         if not candidates:
             return
+        evidence = None
         if self._strategy.screen:
             examples = [each.example for each in candidates]
             pending = round.open.newest_examples(PENDING)
@@ -211,7 +212,8 @@ class Selector:
         tried = set()
         for place, score in ranking:
             tried.add(candidates[place].position)
-            if round.ask(candidates[place], score, self._strategy.name):
+            belief = round.knowledge.spell_out(evidence.beliefs, [place])[0] if evidence else None
+            if round.ask(candidates[place], score, self._strategy.name, belief=belief):
                 self._cut = round.asked[candidates[place].position].score
                 count -= 1
                 if not count:

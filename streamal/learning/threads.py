@@ -1,0 +1,44 @@
+"""Keeps BLAS to one thread. On matrices this small, more take several times the CPU."""
+
+import threading
+from contextlib import ContextDecorator
+from functools import cache
+from typing import Any
+
+import scipy.linalg  # noqa: F401 (it brings its own BLAS, which must be loaded to be found)
+from threadpoolctl import ThreadpoolController
+
+
+@cache
+def _libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+class _OneThread(ContextDecorator):
+    """The limit is the whole process's, so the last caller to leave gives the threads back.
+
+    `threadpool_limits` would not survive calls that overlap, and takes longer than a prediction.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._callers = 0
+        self._before: list[int] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._before = [library.num_threads for library in _libraries()]
+                for library in _libraries():
+                    library.set_num_threads(1)
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                for library, threads in zip(_libraries(), self._before, strict=True):
+                    library.set_num_threads(threads)
+
+
+one_thread = _OneThread()
