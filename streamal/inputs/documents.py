@@ -63,8 +63,16 @@ def check_size(size: int, limit: int) -> None:
         raise InputError(f"larger than max_record_bytes ({limit:,} bytes)", "too_large")
 
 
+def is_flat(value: Any) -> bool:
+    """Whether it is an object within the limits that holds no list and no other object."""
+    is_small = type(value) is dict and len(value) <= MAX_FIELDS
+    return is_small and _CONTAINERS.isdisjoint(map(type, value.values()))
+
+
 def check_shape(example: Any) -> None:
     """Refuse a value that nests too deep or has too many fields."""
+    if type(example) not in _CONTAINERS or is_flat(example):
+        return
     level, names = [example], 0
     for _ in range(MAX_DEPTH):
         inner: list[Any] = []

@@ -68,18 +68,25 @@ class Decoded:
     skipped: int = 0
     """Tombstones and deletes."""
 
+    def add(self, example: Example, id: str | None, position: int) -> None:
+        self.examples.append(example)
+        self.ids.append(id)
+        self.positions.append(position)
+
 
 class Decoder:
     def __init__(self, settings: InputSettings) -> None:
         self._settings = settings
         self._registry = Registry(settings)
         self._id_place, _, self._id_header = settings.id_from.partition(":")
+        self._is_direct = not settings.payload_path and not settings.decimal_fields
+        """Whether an object that is no envelope is an example as it stands."""
 
     def decode(self, records: Sequence[Record]) -> Decoded:
         """Decode a poll. Raises only RegistryUnavailable, after which the poll can be retried."""
         decoded, settings = Decoded(), self._settings
         id_field = settings.id_field if self._id_place == "field" else None
-        is_direct = not settings.payload_path and not settings.decimal_fields
+        is_direct = self._is_direct
         small = min(settings.max_record_bytes, MAX_FIELDS * _SHORTEST_FIELD)
         for position, record in enumerate(records):
             data, headers = record.value, record.headers
@@ -115,15 +122,18 @@ class Decoder:
                 decoded.positions.append(position)
         return decoded
 
-    def decode_body(self, body: bytes) -> Decoded:
-        """Decode one example or a list, whose items count as records. Raises if it is not JSON."""
+    def decode_body(self, body: bytes, *, checks_size: bool = True) -> Decoded:
+        """Decode one example or a list, whose items count as records. Raises if it is not JSON.
+
+        Checking sizes means writing each item out, which a caller who does that anyway can save.
+        """
         value, limit = documents.parse(body), self._settings.max_record_bytes
         decoded = Decoded()
         for position, item in enumerate(
             _limited(value if type(value) is list else [value], MAX_REQUEST_EXAMPLES)
         ):
             try:
-                if len(body) > limit:
+                if checks_size and len(body) > limit:
                     documents.check_size(len(documents.serialise(item)), limit)
                 self._add(decoded, position, item, None)
             except InputError as error:
@@ -164,6 +174,9 @@ class Decoder:
 
     def _add(self, decoded: Decoded, position: int, value: Any, record: Record | None) -> None:
         """Add the examples in a value. Raises for the first bad one, once the others are added."""
+        if self._is_direct and documents.is_flat(value) and value.keys().isdisjoint(MARKS):
+            decoded.add(value, self._id(value, None, record), position)
+            return
         items = _limited(self._items(value, is_record=record is not None), MAX_EXAMPLES)
         owner = record if len(items) == 1 else None  # a key or a header cannot name several
         failure = None
@@ -173,13 +186,10 @@ class Decoder:
                 continue
             try:
                 example = self._with_decimals(_as_example(item))
-                decoded.ids.append(self._id(example, envelope, owner))
+                decoded.add(example, self._id(example, envelope, owner), position)
             except InputError as error:
                 where = f"item {number}: " if len(items) > 1 else ""
                 failure = failure or InputError(f"{where}{error}", error.cause)
-            else:
-                decoded.examples.append(example)
-                decoded.positions.append(position)
         if failure:
             raise failure
 

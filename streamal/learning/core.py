@@ -263,7 +263,7 @@ class ActiveLearner:
     @property
     def recent(self) -> list[Example]:
         """The latest examples, fit to be stored and given to `restore`."""
-        return [self.encoder.redact(example) for example in self._tutor.recent]
+        return [self.encoder.redact(example) for example in self._tutor.recent.examples]
 
     @property
     def stats(self) -> Stats:

@@ -10,13 +10,10 @@ from collections.abc import Callable, Container, Hashable, Sequence
 from streamal.learning.book import Book, Change, Item
 from streamal.learning.features.batch import Features
 from streamal.learning.knowledge import Knowledge
+from streamal.learning.recent import RECENT, Recent
 from streamal.learning.selection.open_queries import OpenQueries
 from streamal.messages import Example
 
-RECENT = 2000
-"""The unlabeled examples that a new model starts from,"""
-RECENT_VALUES = 500_000
-"""or fewer if they would hold more values than this."""
 LABELS_A_STEP = 2000
 QUIET_SECONDS = 0.5
 """Corrections come in runs, so relearning waits for a pause this long,"""
@@ -24,20 +21,12 @@ LONGEST_WAIT = 10.0
 """but no longer than this."""
 
 
-def recent_rows(held: int, is_backlog: bool) -> slice:
-    """The rows of a batch that join a sample of the recent ones.
-
-    A backlog is thinned: rows that are freed at once are freed from the cache, at less cost.
-    """
-    return slice(None, None, 16) if is_backlog and held >= RECENT else slice(-RECENT, None)
-
-
 class Tutor:
     def __init__(self, blank: Callable[[], Knowledge], book: Book, open: OpenQueries) -> None:
         self._blank, self._book, self._open = blank, book, open
         self.knowledge = blank()
         self._encoder = self.knowledge.encoder
-        self.recent: deque[Example] = deque(maxlen=RECENT)
+        self.recent = Recent()
         self.version = 0
         self._corrections: tuple[float, float] | None = None
         """The times of the first and the last correction that no model reflects yet."""
@@ -50,10 +39,7 @@ class Tutor:
 
     def show(self, features: Features, is_backlog: bool = False) -> Knowledge:
         """Show the model rows that the encoder has just observed."""
-        self.recent.extend(features.examples[recent_rows(len(self.recent), is_backlog)])
-        width = len(features.number_names) + len(features.category_names)
-        while len(self.recent) * width > RECENT_VALUES:
-            self.recent.popleft()
+        self.recent.add(features.examples, is_backlog=is_backlog)
         if self.knowledge.revision != self._encoder.revision:
             self._rebuild()  # the old model cannot read the new columns, so this cannot wait
         elif len(features):
@@ -88,13 +74,12 @@ class Tutor:
                 self._unlearned.extend(item.id for item in new)
 
     def forget(self, identities: Container[Hashable]) -> None:
-        kept = [each for each in self.recent if self._encoder.identity(each) not in identities]
-        self.recent = deque(kept, maxlen=RECENT)
+        self.recent.keep(lambda each: self._encoder.identity(each) not in identities)
 
     def restore(self, recent: Sequence[Example]) -> None:
         ids = self._book.labelled_ids()
         stand_ins = [item.example for item in self._items(ids[-RECENT:]) if item.example]
-        self.recent.extend([*stand_ins, *recent])
+        self.recent.add([*stand_ins, *recent])
         spread = self._items(ids[:: max(len(ids) // RECENT, 1)])
         self._encoder.observe([item.example for item in spread if item.example])
         self._encoder.observe(recent)
@@ -136,7 +121,7 @@ class Tutor:
         self._successor = self._blank()
         self._unlearned = deque(self._book.labelled_ids())
         if self.recent:
-            self._successor.model.observe(self._encoder.encode(list(self.recent)))
+            self._successor.model.observe(self._encoder.encode(self.recent.examples))
 
     def _step(self) -> None:
         successor = self._successor

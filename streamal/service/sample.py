@@ -1,19 +1,16 @@
-"""The latest unlabeled examples, from which a restart learns what the stream looks like."""
+"""Keeps the latest unlabeled examples in the ledger, for a restart to learn from."""
 
 import time
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice
 
 from streamal.inputs.records import Decoder
 from streamal.inputs.registry import RegistryUnavailable
-from streamal.learning.tutor import RECENT, recent_rows
+from streamal.learning.recent import RECENT, Recent, Row
 from streamal.messages import Example
 from streamal.service.replica import Replica
 from streamal.storage.log import UnavailableError
 
-MOST_BYTES = 8 * 2**20
 SAVE_SECONDS = 30
 
 
@@ -22,7 +19,7 @@ class RecentSample:
 
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
-        self._rows: deque[tuple[str | None, Example]] = deque(maxlen=RECENT)
+        self._rows = Recent()
         self._is_saved, self._saved_rows, self._saved_at = True, 0, time.monotonic()
 
     @property
@@ -30,28 +27,22 @@ class RecentSample:
         has_doubled = len(self._rows) > 2 * self._saved_rows
         return has_doubled or time.monotonic() > self._saved_at + SAVE_SECONDS
 
-    def add(
-        self, ids: Sequence[str | None], examples: Sequence[Example], size: int, is_backlog: bool
-    ) -> None:
-        """`size` is about that of each, as JSON."""
-        rows = recent_rows(len(self._rows), is_backlog)
-        self._rows.extend(zip(ids[rows], examples[rows], strict=True))
-        if len(self._rows) * size > MOST_BYTES:
-            kept = islice(self._rows, len(self._rows) - MOST_BYTES // size, None)
-            self._rows = deque(kept, maxlen=RECENT)
+    def add(self, examples: Sequence[Example], ids: Sequence[str | None], is_backlog: bool) -> None:
+        self._rows.add(examples, ids, is_backlog)
         self._is_saved = False
 
     def load(self) -> list[Example]:
         """From the ledger or, on a new replica, from the end of the examples topic."""
         replica = self._replica
         with replica.lock:
-            self._rows.extend(replica.ledger.recent())
+            stored = replica.ledger.recent()
             has_labels = replica.ledger.counts().labels > 0
-        if has_labels and not self._rows:
+        self._rows.add([example for _, example in stored], [id for id, _ in stored])
+        if has_labels and not stored:
             with suppress(UnavailableError, RegistryUnavailable):  # only a head start is lost
                 records = replica.log.latest_examples(RECENT)
                 decoded = Decoder(replica.settings).decode(records)
-                self._rows.extend(zip(decoded.ids, decoded.examples, strict=True))
+                self._rows.add(decoded.examples, decoded.ids)
         with replica.lock:
             return [example for _, example in self._storable()]
 
@@ -61,7 +52,7 @@ class RecentSample:
                 self._replica.ledger.set_recent(self._storable())
         self._is_saved, self._saved_rows, self._saved_at = True, len(self._rows), time.monotonic()
 
-    def _storable(self) -> list[tuple[str | None, Example]]:
+    def _storable(self) -> list[Row]:
         journal, redact = self._replica.join.journal, self._replica.learner.encoder.redact
         return [
             (id, redact(example))

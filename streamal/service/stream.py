@@ -145,9 +145,7 @@ class Stream:
             if Topic.PREDICTIONS in replica.log.names:
                 self._publish(predictions, decoded, records)
             self.predictions = self.predictions + Counter(predictions.class_counts())
-            last = records[decoded.positions[-1]]
-            size = len(last.value or b"") // decoded.positions.count(decoded.positions[-1])
-            self._sample.add(ids, decoded.examples, size, is_backlog)
+            self._sample.add(decoded.examples, ids, is_backlog)
         if refused := [(records[position], error) for position, error in decoded.refused]:
             replica.persist(self.pulse, lambda: self.dead_letters.send(refused))
         self.examples += len(decoded.examples)

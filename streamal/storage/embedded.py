@@ -1,10 +1,11 @@
 """A log in one SQLite file, for one process."""
 
-import json
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
+
+import orjson
 
 from streamal.config.log import LogSettings
 from streamal.storage.database import connect, scrub, transaction
@@ -193,11 +194,12 @@ class EmbeddedLog(Log):
 
 def _headers_text(headers: Headers) -> str | None:
     # Latin-1 maps bytes to characters one to one.
-    return json.dumps([(name, raw.decode("latin-1")) for name, raw in headers]) if headers else None
+    pairs = [(name, raw.decode("latin-1")) for name, raw in headers]
+    return orjson.dumps(pairs).decode() if pairs else None
 
 
 def _headers(text: str | None) -> Headers:
-    return [(name, value.encode("latin-1")) for name, value in json.loads(text)] if text else []
+    return [(name, value.encode("latin-1")) for name, value in orjson.loads(text)] if text else []
 
 
 class EmbeddedReader(Reader):

@@ -55,10 +55,13 @@ class Roles:
 
     def redact(self, example: Example) -> Example:
         """Drop the label and what is excluded. Gives the same dict if there is nothing to drop."""
-        if not self._looks_inside and Role.LABEL not in map(self.of, example):
+        if self._looks_inside:
+            kept: Example = self._redacted(example, "", 0)
+            return kept
+        if Role.LABEL not in map(self.of, example):
             return example
-        kept: Example = self._redacted(example, "", 0)
-        return kept
+        role_of, label = self.of, Role.LABEL
+        return {key: value for key, value in example.items() if role_of(key) is not label}
 
     def flatten(self, example: Example) -> dict[str, Any]:
         """The values that a model may see, by name."""

@@ -109,9 +109,13 @@ def category_code(value: Any) -> int:
     return 0 if text in _NO_CATEGORY else stable_hash(text) >> 1 or 1
 
 
-def fingerprint(value: object) -> bytes:
+def as_json(value: object) -> bytes:
+    """The same for equal values, whatever the order of their keys."""
     try:
-        content = orjson.dumps(value, default=repr, option=_JSON)
+        return orjson.dumps(value, default=repr, option=_JSON)
     except TypeError:  # Python objects that JSON has no form for, such as a tuple as a key
-        content = ascii(value).encode()
-    return blake2b(content, digest_size=16).digest()
+        return ascii(value).encode()
+
+
+def fingerprint(value: object) -> bytes:
+    return blake2b(as_json(value), digest_size=16).digest()

@@ -35,25 +35,27 @@ class Prior(NamedTuple):
 
     medians: Terms
     deviations: Terms
+    least_noise: float
+    """As a share of the signal. It keeps the covariance of repeated rows invertible."""
     precise: bool = False
     """Whether to compute in double precision even where single would do."""
 
 
+SINGLE_PRECISION_NOISE = 2e-3
+"""From this share up, noise hides the rounding of single precision, which is twice as fast."""
 CLASS_PRIOR = Prior(
     Terms(1.0, 0.5, 0.3, 0.1, 0.03, 0.4, 2.0, 15.0, 4000.0),
     Terms(1.0, 1.5, 1.5, 1.5, 2.0, 1.3, 1.0, 1.0, 1.3),
+    least_noise=SINGLE_PRECISION_NOISE,  # a run of near copies must not make classes look exact
 )
 VALUE_PRIOR = Prior(
     Terms(1.0, 0.5, 0.003, 0.003, 0.003, 0.01, 2.5, 15.0, 30000.0),
     Terms(1.5, 1.5, 2.5, 2.5, 2.5, 3.5, 1.2, 1.0, 1.7),
+    least_noise=1e-7,
 )
 KIND_DEVIATION, FIELD_DEVIATION = 0.7, 1.15
 """A column's relevance is the product of one factor for its kind and one for its field."""
 CONSTANT = 0.5
-LEAST_NOISE = 1e-7
-"""As a share of the signal, it keeps the covariance of repeated rows invertible."""
-SINGLE_PRECISION_NOISE = 2e-3
-"""From this share up, noise hides the rounding of single precision, which is twice as fast."""
 FIRST_KIND = len(Terms._fields)
 FIRST_FIELD = FIRST_KIND + len(KINDS)
 
@@ -133,7 +135,7 @@ class Kernel:
         """The linear term's factor on products of weighted inputs."""
         self._stationary = CONSTANT + terms.local + terms.local_drift + terms.level_drift
         signal = self._stationary + terms.graph + terms.linear
-        self.noise = terms.noise + LEAST_NOISE * signal
+        self.noise = terms.noise + prior.least_noise * signal
         is_noisy = self.noise > SINGLE_PRECISION_NOISE * signal
         self.dtype: type[np.floating] = np.float32 if is_noisy and not prior.precise else np.float64
         self._factors = np.sqrt(relevance * terms.sharpness).astype(self.dtype)

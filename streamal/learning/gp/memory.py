@@ -24,7 +24,7 @@ RENEWAL = 0.6
 """The space is measured again once this share of its rows is new."""
 STEPS, FIRST_STEPS = 5, 30
 """Steps of tuning when a few labels are new, and when many are."""
-TUNING_SHARE, FEW_LABELS, MANY_LABELS = 0.05, 200, 1000
+TUNING_SHARE, FEW_LABELS, MANY_LABELS = 0.08, 125, 2000
 """The kernel is tuned again once this share of the labels is new, counting at most so many."""
 RARE_CLASSES, RARE_LABELS = 4, 8
 SAME_BREAK = 20

@@ -15,7 +15,7 @@ BASIS_SIZE, WIDE_BASIS_SIZE = 600, 1100
 WIDE = 300
 EXACT = 150
 """The newest labels always join the basis."""
-GROWTH, MOST_STEPS = 0.1, 100
+GROWTH, MOST_STEPS = 0.1, 200
 """The posterior is rebuilt when the labels have grown by this share, or by this many."""
 BULK = 200
 """So many labels at once are only stored: more are likely to follow, and one refit does for all."""

@@ -83,13 +83,15 @@ def misfit(kernel: Kernel, located: Located, outputs: Floats) -> tuple[float, Fl
     by_column -= pull.sum(axis=0) @ np.square(inputs)
     by_linear = kernel.slope * np.vdot(by_sum, products)
     drift = terms.local_drift * near + terms.level_drift
+    by_noise = by_entry.trace()
+    by_signal = kernel.prior.least_noise * by_noise
     by_logarithm = Terms(
-        local=terms.local * np.vdot(by_sum, near),
-        linear=by_linear,
-        graph=np.vdot(by_sum, graph),
-        local_drift=terms.local_drift * np.vdot(by_drift, near),
-        level_drift=terms.level_drift * by_drift.sum(),
-        noise=terms.noise * by_entry.trace(),
+        local=terms.local * (np.vdot(by_sum, near) + by_signal),
+        linear=by_linear + terms.linear * by_signal,
+        graph=np.vdot(by_sum, graph) + terms.graph * by_signal,
+        local_drift=terms.local_drift * (np.vdot(by_drift, near) + by_signal),
+        level_drift=terms.level_drift * (by_drift.sum() + by_signal),
+        noise=terms.noise * by_noise,
         sharpness=by_column.sum() - by_linear,
         spell=np.vdot(by_drift * ages, drift) / terms.spell,
         era=np.vdot(by_entry * ages, covariance) / terms.era,
