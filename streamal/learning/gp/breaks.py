@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from streamal.learning.arrays import Floats, Ints
-from streamal.learning.gp.kernel import Kernel, inverse_root
+from streamal.learning.gp.kernel import Kernel
 from streamal.learning.gp.space import Located
+from streamal.learning.gp.triangular import inverse_root
 from streamal.learning.gp.tuning import contrasts, spread_over
 
 EVIDENCE = 4.0

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamal.learning.arrays import Floats
-from streamal.learning.gp.kernel import Kernel, Points, inverse_root, matern
+from streamal.learning.gp.kernel import Kernel, Points, matern
+from streamal.learning.gp.triangular import cholesky, each_times, inverse_root, inverted
 
 NUGGET = 0.1
 """Counting this share of the noise as signal keeps a basis well conditioned."""
@@ -69,11 +70,10 @@ class Fit:
         Gives leave-one-out forecasts of the last `checks`.
         """
         kernel, basis, rest = self.kernel, points[:size], points[size:]
-        nugget, prior = NUGGET * kernel.noise, kernel(basis, basis)
-        unmix = inverse_root(prior, nugget)
-        design = np.empty((len(points), size))
-        design[:size] = prior @ unmix.T + nugget * unmix.T
-        design[size:] = self._cross(rest, basis)[0] @ unmix.T.astype(kernel.dtype)
+        nugget, design = NUGGET * kernel.noise, np.empty((len(points), size))
+        design[:size] = factor = cholesky(kernel(basis, basis), nugget)
+        unmix = inverted(factor)
+        design[size:] = each_times(unmix.astype(kernel.dtype), self._cross(rest, basis)[0])
         explained = np.einsum("ij,ij->i", design, design)
         noise = kernel.noise + np.maximum(kernel.variance(points) - explained, -nugget)
         deviation = np.sqrt(noise)[:, None]
@@ -82,11 +82,13 @@ class Fit:
         remaining = shrink.T @ shrink
         solution = remaining @ (design.T @ (outputs / deviation))
         self._basis, self._weights = basis, unmix.T @ solution
-        taken = np.linalg.cholesky((np.eye(size) - remaining)[::-1, ::-1])[::-1, ::-1].T
-        self._root[:size, :size] = taken @ unmix
+        # Factored in reverse, so that the root comes out lower triangular.
+        taken = cholesky(-remaining[::-1, ::-1], 1.0)[::-1, ::-1].T.astype(kernel.dtype, "C")
+        self._root[:size, :size] = each_times(taken, unmix.T.astype(kernel.dtype, "C")).T
 
         design, deviation, outputs = design[-checks:], deviation[-checks:], outputs[-checks:]
-        free = np.maximum(1 - np.square(design @ shrink.T).sum(axis=1, keepdims=True), 1e-6)
+        leverage = each_times(shrink.astype(kernel.dtype), design.astype(kernel.dtype))
+        free = np.maximum(1 - np.einsum("ij,ij->i", leverage, leverage)[:, None], 1e-6)
         errors = (outputs - deviation * (design @ solution)) / free
         return Forecasts(outputs - errors, (deviation**2 / free)[:, 0], outputs)
 
@@ -96,7 +98,7 @@ class Fit:
         old, basis = len(self._basis), self._basis + points
         root, covariance = self._root[:old, :old], self.kernel(points, basis)
         cross, own = covariance[:, :old], covariance[:, old:]
-        explained = self._explain(cross)
+        explained = each_times(root, cross)
         step = inverse_root(own - explained @ explained.T, self.kernel.noise)
         rows = np.concatenate([-step @ (explained @ root), step], axis=1)
         innovations = step @ (outputs - cross @ self._weights)
@@ -135,14 +137,7 @@ class Fit:
         """Also gives the novelty, as `mean` does."""
         cross, nearness = self._cross(points, self._basis)
         means = cross @ self._weights.astype(cross.dtype)
-        return Known(points, means, self._explain(cross)), np.maximum(1 - nearness, 0)
-
-    def _explain(self, cross: Floats) -> Floats:
-        explained = np.empty_like(cross)
-        for start in range(0, cross.shape[1], _BLOCK):  # in bands, to pass over the zeros
-            stop = min(start + _BLOCK, cross.shape[1])
-            explained[:, start:stop] = cross[:, :stop] @ self._root[start:stop, :stop].T
-        return explained
+        return Known(points, means, each_times(self._root, cross)), np.maximum(1 - nearness, 0)
 
     def _cross(self, points: Points, basis: Points) -> tuple[Floats, Floats]:
         """The covariances, and each point's best Matérn."""

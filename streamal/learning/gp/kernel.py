@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from streamal.learning.arrays import Floats, Ints
 from streamal.learning.gp.space import KINDS, Located, Space
@@ -192,15 +191,3 @@ class Kernel:
 def fade(ages: Floats, lifetime: float) -> Floats:
     # The floor keeps later products clear of subnormal numbers, which are slow.
     return np.asarray(np.exp(np.maximum(ages * (-1 / lifetime), -20)))
-
-
-def inverse_root(covariance: Floats, noise: float) -> Floats:
-    """The inverse of the lower Cholesky factor of `covariance` + `noise`·I, in double precision."""
-    while np.isfinite(noise):
-        matrix = covariance.T.astype(np.float64, order="F")
-        np.einsum("ii->i", matrix)[:] += noise
-        factor, failed = lapack.dpotrf(matrix, lower=True, overwrite_a=True)
-        if not failed:
-            return np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
-        noise *= 10  # rounding has outweighed the noise
-    raise np.linalg.LinAlgError("the covariance is not finite")

@@ -5,9 +5,10 @@ import numpy as np
 from streamal.learning.arrays import Floats, Ints
 from streamal.learning.evidence import Beliefs, Evidence, Need, Posterior
 from streamal.learning.gp.fit import Fit, Forecasts, Known
-from streamal.learning.gp.kernel import CLASS_PRIOR, VALUE_PRIOR, Points, inverse_root
+from streamal.learning.gp.kernel import CLASS_PRIOR, VALUE_PRIOR, Points
 from streamal.learning.gp.memory import Memory
 from streamal.learning.gp.outputs import ValueOutputs
+from streamal.learning.gp.triangular import inverse_root
 from streamal.learning.sample import Rows
 
 BASIS_SIZE, WIDE_BASIS_SIZE = 600, 1100

@@ -11,9 +11,9 @@ from streamal.learning.gp.kernel import (
     Kernel,
     Terms,
     fade,
-    inverse_root,
 )
 from streamal.learning.gp.space import KINDS, Located
+from streamal.learning.gp.triangular import inverse_root
 
 NEWEST, OLDER = 200, 100
 """The labels that tuning looks at. The older ones show whether old labels still hold."""
