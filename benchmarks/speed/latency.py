@@ -20,8 +20,6 @@ from tests.support.service import STREAMAL
 
 RATE = 1000
 SECONDS = 30
-WARM_UP = 5
-"""The model refits several times while it sees its first few thousand unlabeled rows."""
 BACKLOG = 1_000_000
 
 
@@ -50,10 +48,7 @@ def example_to_query(brokers: str, stream: Stream) -> None:
             sent.append(time.monotonic())
             stage.send("examples", example, row % PARTITIONS)
         time.sleep(1)
-        waits = {int(id): at - sent[int(id)] for id, at in dict(stage.asked).items()}
-        report("Example to query, from the first example", list(waits.values()))
-        settled = [wait for row, wait in waits.items() if row >= RATE * WARM_UP]
-        report(f"Example to query, after {WARM_UP} s", settled)
+        report("Example to query", [at - sent[int(id)] for id, at in dict(stage.asked).items()])
 
 
 def label_to_model(brokers: str, stream: Stream, backlog: bool) -> None:

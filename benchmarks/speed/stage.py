@@ -33,7 +33,7 @@ class Stage:
         """When each query became readable, by `time.monotonic`."""
         self._admin = AdminClient({"bootstrap.servers": brokers})
         self._producer = Producer({"bootstrap.servers": brokers, "linger.ms": 1})
-        self._done = threading.Event()
+        self._is_reading, self._done = threading.Event(), threading.Event()
         self._labeler = threading.Thread(target=self._answer)
 
     def __enter__(self):
@@ -63,7 +63,10 @@ class Stage:
         return Service(folder, brokers=self.brokers, group=self.prefix, **topics | settings)
 
     def start_labeler(self) -> None:
+        """Returns once it is reading, so that its own start is not timed as the service's."""
         self._labeler.start()
+        if not self._is_reading.wait(30):
+            raise TimeoutError("the labeler could not read the queries")
 
     def send(self, name: str, message: dict, partition: int = 0) -> None:
         while True:
@@ -96,16 +99,20 @@ class Stage:
         return right / seen
 
     def _answer(self) -> None:
-        with self._reader("queries") as reader:
+        with self._reader("queries", tells_of_end=True) as reader:
             while not self._done.is_set():
-                if (record := reader.poll(0.1)) is not None and not record.error():
+                if (record := reader.poll(0.1)) is None:
+                    continue
+                self._is_reading.set()
+                if not record.error():
                     id = orjson.loads(record.value())["id"]
                     self.asked[id] = time.monotonic()
                     self.send("labels", {"id": id, "label": self.stream.truths[int(id)]})
 
     @contextmanager
-    def _reader(self, name: str):
-        reader = Consumer({"bootstrap.servers": self.brokers, "group.id": f"{self.prefix}-reader"})
+    def _reader(self, name: str, tells_of_end: bool = False):
+        config = {"bootstrap.servers": self.brokers, "group.id": f"{self.prefix}-reader"}
+        reader = Consumer(config | {"enable.partition.eof": tells_of_end})
         reader.assign([TopicPartition(self.topic(name), 0, OFFSET_BEGINNING)])
         try:
             yield reader

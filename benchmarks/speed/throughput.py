@@ -22,7 +22,6 @@ from benchmarks.speed.streams import WARM_LABELS, Stream, stretch
 from scripts.processes import Process, free_port, wait_until
 from tests.support import Cluster
 
-BUDGET = 0.001
 SIDES = {
     "streamal": ("streamal", 1, False),
     "kafka-python loop": ("kafka-python", 1, False),
@@ -33,14 +32,14 @@ SIDES = {
 }
 
 
-def launch(stage: Stage, folder: Path, kind: str, predictions: bool):
+def launch(stage: Stage, folder: Path, kind: str, predictions: bool, budget: float):
     """Give the process, once it has learned the warm labels, and a client for its metrics."""
     if kind == "streamal":
-        process = stage.service(folder, predictions, budget=BUDGET).start()
+        process = stage.service(folder, predictions, budget=budget).start()
         return process, process.http
     folder.mkdir()
     port = free_port()
-    arguments = [kind, stage.brokers, stage.prefix, port, BUDGET, *["--predictions"] * predictions]
+    arguments = [kind, stage.brokers, stage.prefix, port, budget, *["--predictions"] * predictions]
     process = Process([sys.executable, hand_loop.__file__, *map(str, arguments)], folder / "log")
     process.launch()
     http = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False)
@@ -48,14 +47,14 @@ def launch(stage: Stage, folder: Path, kind: str, predictions: bool):
     return process, http
 
 
-def measure(brokers: str, stream: Stream, kind: str, replicas: int, predictions: bool) -> dict:
-    count = len(stream.examples)
+def measure(brokers: str, stream: Stream, side: str, budget: float) -> dict:
+    (kind, replicas, predictions), count = SIDES[side], len(stream.examples)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stage = stack.enter_context(Stage(brokers, stream))
         processes, clients = [], []
         for replica in range(replicas):
-            process, http = launch(stage, folder / str(replica), kind, predictions)
+            process, http = launch(stage, folder / str(replica), kind, predictions, budget)
             stack.callback(process.kill)
             processes.append(process)
             clients.append(http)
@@ -90,13 +89,14 @@ def main() -> None:
     parser.add_argument("--sides", nargs="+", default=list(SIDES), choices=SIDES)
     parser.add_argument("--records", type=int, default=500_000)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--budget", type=float, default=0.001)
     given = parser.parse_args()
     results = []
     with Cluster(1) as cluster:
         for name in given.streams:
             stream = stretch(given.data, name, given.records)
             for side in given.sides * given.rounds:
-                figures = measure(cluster.brokers, stream, *SIDES[side])
+                figures = measure(cluster.brokers, stream, side, given.budget)
                 results.append({"stream": name, "side": side, **figures})
                 print(results[-1], file=sys.stderr)
     table = pd.DataFrame(results).astype({"accuracy %": float})

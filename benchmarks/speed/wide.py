@@ -6,11 +6,14 @@ Prints Markdown tables of CPU time. Streams start from 300 labels, and ask about
 """
 
 import argparse
+import os
 import resource
 import subprocess
 import tempfile
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import orjson
 
@@ -135,30 +138,49 @@ def strategies_table() -> None:
 
 def commands_table() -> None:
     table("Seconds", *(f"{count:,} rows" for count in FILE_ROWS))
-    columns = [time_commands(shapes.make("16 numbers", count)) for count in FILE_ROWS]
+    with Cluster(1) as cluster:
+        streams = (shapes.make("16 numbers", count) for count in FILE_ROWS)
+        columns = [time_commands(cluster.brokers, stream) for stream in streams]
     for name in columns[0]:
         line(name, *(f"{column[name]:.1f}" for column in columns))
 
 
-def time_commands(stream: Stream) -> dict[str, float]:
-    """A command's figure includes the work that it gives the service."""
-    count = len(stream.examples)
-    with scratch() as folder, Service(folder, budget=0.001) as service:
+def time_commands(brokers: str, stream: Stream) -> dict[str, float]:
+    with scratch() as folder, Service(folder / "embedded", budget=0.001) as service:
         rows, pool = write(folder / "rows.jsonl", stream), write(folder / "pool.jsonl", stream, 200)
         seconds = {"`run`, until ready, with no labels": cpu_seconds(service.start())}
-        for name, counter in (("teach", "labels"), ("send", "examples")):
-            before = cpu_seconds(service)
-            own = command(name, rows, "--url", service.url)
-            service.wait_for_status(600, **{counter: count})
-            seconds[f"`{name}`"] = own + cpu_seconds(service) - before
+        seconds |= time_transfers(service, rows, len(stream.examples), "--url", service.url)
         service.stop()
+        seconds["`run`, until ready, with that many labels"] = cpu_seconds(service.start())
+        service.stop()
+        with (
+            Stage(brokers, replace(stream, warm=[])) as stage,
+            stage.service(folder / "kafka", budget=0.001) as on_kafka,
+        ):
+            topics = {
+                f"STREAMAL_{name.upper()}_TOPIC": stage.topic(name)
+                for name in ("examples", "labels")
+            }
+            with patch.dict(os.environ, topics):
+                count = len(stream.examples)
+                seconds |= time_transfers(on_kafka.start(), rows, count, "--brokers", brokers)
         return seconds | {
-            "`run`, until ready, with that many labels": cpu_seconds(service.start()),
             "`export`": command("export", "--state-dir", service.state_dir),
             "`inspect`": command("inspect", rows),
             "`rank --count 50`": command("rank", pool, "--count", 50),
             "`suggest`": command("suggest", pool),
         }
+
+
+def time_transfers(service: Service, rows: Path, count: int, flag: str, target: str) -> dict:
+    """A command's figure includes the work that it gives the service."""
+    seconds = {}
+    for name, counter in (("teach", "labels"), ("send", "examples")):
+        before = cpu_seconds(service)
+        own = command(name, rows, flag, target)
+        service.wait_for_status(600, **{counter: count})
+        seconds[f"`{name} {flag}`"] = own + cpu_seconds(service) - before
+    return seconds
 
 
 def main() -> None:
