@@ -23,13 +23,14 @@ class _OneThread(ContextDecorator):
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._callers = 0
-        self._before: list[int] = []
+        self._limited: list[tuple[Any, int]] = []
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._callers:
-                self._before = [library.num_threads for library in _libraries()]
-                for library in _libraries():
+                counts = ((library, library.num_threads) for library in _libraries())
+                self._limited = [(library, threads) for library, threads in counts if threads != 1]
+                for library, _ in self._limited:
                     library.set_num_threads(1)
             self._callers += 1
 
@@ -37,7 +38,7 @@ class _OneThread(ContextDecorator):
         with self._lock:
             self._callers -= 1
             if not self._callers:
-                for library, threads in zip(_libraries(), self._before, strict=True):
+                for library, threads in self._limited:
                     library.set_num_threads(threads)
 
 
