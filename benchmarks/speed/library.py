@@ -22,14 +22,13 @@ BUDGET = 0.001
 BATCHES = (1000, 10_000)
 
 
-def ours(stream: Stream, batch: int, is_backlog: bool = False, **settings) -> tuple[float, list]:
+def ours(stream: Stream, batch: int, **settings) -> tuple[float, list]:
     learner = ActiveLearner(**{"budget": BUDGET} | settings)
     learner.learn(Label(**label) for label in stream.warm)
     learner.predict(stream.examples[:1])
     began, batches = time.process_time(), []
     for start in range(0, len(stream.examples), batch):
-        examples = stream.examples[start : start + batch]
-        predictions, queries = learner.observe(examples, is_backlog=is_backlog)
+        predictions, queries = learner.observe(stream.examples[start : start + batch])
         learner.learn(Label(id=each.id, label=stream.truths[int(each.id)]) for each in queries)
         batches.append(predictions.values)
     return time.process_time() - began, [value for values in batches for value in values]
@@ -56,7 +55,6 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     sides = {f"ActiveLearner, {size:,} a batch": partial(ours, batch=size) for size in BATCHES}
-    sides["ActiveLearner, 1,000 a batch, is_backlog"] = partial(ours, batch=1000, is_backlog=True)
     sides["River"] = rivers
     results = []
     for name in given.streams:

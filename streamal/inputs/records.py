@@ -88,6 +88,7 @@ class Decoder:
         id_field = settings.id_field if self._id_place == "field" else None
         is_direct = self._is_direct
         small = min(settings.max_record_bytes, MAX_FIELDS * _SHORTEST_FIELD)
+        examples, ids, positions = decoded.examples, decoded.ids, decoded.positions
         for position, record in enumerate(records):
             data, headers = record.value, record.headers
             try:
@@ -117,9 +118,9 @@ class Decoder:
             except InputError as error:
                 decoded.refused.append((position, error))
             else:
-                decoded.examples.append(example)
-                decoded.ids.append(id)
-                decoded.positions.append(position)
+                examples.append(example)
+                ids.append(id)
+                positions.append(position)
         return decoded
 
     def decode_body(self, body: bytes, *, checks_size: bool = True) -> Decoded:

@@ -181,7 +181,7 @@ def test_queries_held_during_a_backlog_come_out_at_its_end():
     learner = scripted(budget="1%", audit_share=0)
     *early, last = batches(doubts(np.random.default_rng(0).random(2000)), 100)
     rounds = [learner.observe(batch, is_backlog=True).queries for batch in early]
-    assert {len(queries) for queries in rounds} == {0, 8}
+    assert {len(queries) for queries in rounds} == {0, 2}
     asked = [query for queries in rounds for query in queries] + learner.observe(last).queries
     assert len(asked) == 20
     assert min(query.example["doubt"] for query in asked) > 0.95

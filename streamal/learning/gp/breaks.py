@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from streamal.learning.arrays import Floats, Ints
 from streamal.learning.gp.kernel import Kernel
 from streamal.learning.gp.space import Located
-from streamal.learning.gp.triangular import inverse_root
+from streamal.learning.gp.triangular import cholesky
 from streamal.learning.gp.tuning import contrasts, spread_over
 
 EVIDENCE = 4.0
@@ -45,21 +46,25 @@ def _likeliest_cut(covariance: Floats, noise: float, outputs: Floats) -> int | N
     if not centred.size:
         return None
     # The factors in both orders give each label's likelihood given all before, and all after.
-    forward = inverse_root(covariance, noise)
-    backward = inverse_root(covariance[::-1, ::-1], noise)[::-1, ::-1]
-    scale = np.square(forward @ centred).sum(axis=1).mean()
+    forward, backward = cholesky(covariance, noise), cholesky(covariance[::-1, ::-1], noise)
+    whitened = _solve(forward, centred)
+    scale = np.square(whitened).sum(axis=1).mean()
 
-    def surprises(root: Floats) -> Floats:
-        squares = np.square(root @ centred).sum(axis=1) / scale
-        return np.asarray((TAIL + 1) * np.log1p(squares / TAIL) - 2 * np.log(root.diagonal()))
+    def surprises(factor: Floats, errors: Floats) -> Floats:
+        squares = np.square(errors).sum(axis=1) / scale
+        return np.asarray((TAIL + 1) * np.log1p(squares / TAIL) + 2 * np.log(factor.diagonal()))
 
-    evidence = weight * np.cumsum((surprises(forward) - surprises(backward))[::-1])[::-1]
+    from_the_end = surprises(backward, _solve(backward, centred[::-1]))
+    evidence = weight * np.cumsum(surprises(forward, whitened)[::-1] - from_the_end)[::-1]
     cut = FEWEST_LABELS + int(evidence[FEWEST_LABELS : len(evidence) - FEWEST_LABELS + 1].argmax())
     if evidence[cut] < EVIDENCE:
         return None
-    root = forward[:cut, :cut]
-    predicted = covariance[cut:, :cut] @ (root.T @ (root @ centred[:cut]))
+    predicted = forward[cut:, :cut] @ whitened[:cut]
     return cut if _contradicts(outputs[:cut], outputs[cut:], predicted) else None
+
+
+def _solve(factor: Floats, outputs: Floats) -> Floats:
+    return np.asarray(solve_triangular(factor, outputs, lower=True, check_finite=False))
 
 
 def _contradicts(before: Floats, after: Floats, predicted: Floats) -> bool:

@@ -31,8 +31,11 @@ CANDIDATES_PER_LABEL = 6
 LABELS_AT_ONCE = 16
 """A large batch is cut into parts worth this many labels, as each pick rescores its whole part."""
 CHEAP_LABELS_AT_ONCE = 64
-BACKLOG_LABELS = 8
-"""While a backlog drains, picks wait until this many are earned, to share the cost of scoring."""
+BACKLOG_LABELS = 2
+"""While a backlog drains, picks wait until this many are earned, to share the cost of scoring.
+
+A longer wait costs accuracy on a stream that drifts.
+"""
 PENDING = 100
 """The newest open queries that a strategy counts as answered."""
 WAITING_AUDITS = 16
