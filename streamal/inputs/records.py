@@ -15,6 +15,7 @@ from streamal.inputs.connect import decimal, with_own_scale
 from streamal.inputs.envelopes import GONE, MARKS, Opened, open_envelopes
 from streamal.inputs.ids import bytes_as_id, checked_id
 from streamal.inputs.registry import Registry, split_frame
+from streamal.learning.features.packed import Packed
 from streamal.learning.features.paths import locate, value_at
 from streamal.learning.features.roles import MAX_DEPTH
 from streamal.learning.features.schema import MAX_FIELDS
@@ -39,6 +40,7 @@ PLAIN = ("streamal-plain", b"1")
 MAX_EXAMPLES = 10_000
 """In one record."""
 MAX_REQUEST_EXAMPLES = 200_000
+PACKED_AT_ONCE = 256
 
 _BRACE, _BRACKET = b"{["
 _SHORTEST_FIELD = len('"":0,')
@@ -82,34 +84,48 @@ class Decoder:
         self._is_direct = not settings.payload_path and not settings.decimal_fields
         """Whether an object that is no envelope is an example as it stands."""
 
-    def decode(self, records: Sequence[Record]) -> Decoded:
-        """Decode a poll. Raises only RegistryUnavailable, after which the poll can be retried."""
-        decoded, settings = Decoded(), self._settings
+    def decode(self, records: Sequence[Record], packed: Packed | None = None) -> Decoded:
+        """Decode a poll. Raises only RegistryUnavailable, after which the poll can be retried.
+
+        Given `packed`, the examples go there instead.
+        """
+        decoded = Decoded()
+        for start in range(0, len(records), PACKED_AT_ONCE):
+            bare = self._decode(decoded, records[start : start + PACKED_AT_ONCE], start)
+            if packed is not None:
+                examples = decoded.examples
+                packed.add(examples, bare if len(bare) == len(examples) else examples)
+                examples.clear()
+        return decoded
+
+    def _decode(self, decoded: Decoded, records: Sequence[Record], start: int) -> list[bytes]:
+        """Give the JSON of the examples that were their records' whole value."""
+        settings, is_direct = self._settings, self._is_direct
         id_field = settings.id_field if self._id_place == "field" else None
-        is_direct = self._is_direct
         small = min(settings.max_record_bytes, MAX_FIELDS * _SHORTEST_FIELD)
-        examples, ids, positions = decoded.examples, decoded.ids, decoded.positions
-        for position, record in enumerate(records):
+        examples, ids, positions, bare = decoded.examples, decoded.ids, decoded.positions, []
+        for position, record in enumerate(records, start):
             data, headers = record.value, record.headers
+            if data is None:
+                decoded.skipped += 1
+                continue
             try:
                 # The common case is one bare object, which its bytes show to be within the limits.
                 example: Any = None
-                if data and len(data) <= small and _is_simple(data):
+                if len(data) <= small and _is_simple(data):
                     try:  # noqa: SIM105 (`suppress` would add a third to the time)
                         example = orjson.loads(data)
                     except orjson.JSONDecodeError:
                         pass
                 if headers and data and PLAIN in headers:
-                    if type(example) is not dict:
-                        example = _as_example(self._read(record, data, "value"))
                     id = checked_id(record.key.decode(errors="replace")) if record.key else None
+                    if type(example) is not dict:
+                        decoded.add(_as_example(self._read(record, data, "value")), id, position)
+                        continue
                 elif type(example) is dict and is_direct and example.keys().isdisjoint(MARKS):
                     id = example.get(id_field)
                     if type(id) is not str or not 0 < len(id) <= MAX_ID_LENGTH:
                         id = str(id) if type(id) is int else self._id(example, None, record)
-                elif data is None:
-                    decoded.skipped += 1
-                    continue
                 else:
                     self._add(
                         decoded, position, example or self._read(record, data, "value"), record
@@ -121,7 +137,8 @@ class Decoder:
                 examples.append(example)
                 ids.append(id)
                 positions.append(position)
-        return decoded
+                bare.append(data)
+        return bare
 
     def decode_body(self, body: bytes, *, checks_size: bool = True) -> Decoded:
         """Decode one example or a list, whose items count as records. Raises if it is not JSON.

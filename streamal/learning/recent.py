@@ -2,15 +2,14 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 
 from streamal.learning.features.values import as_json
 from streamal.messages import Example
 
 RECENT = 2000
 MOST_BYTES = 8 * 2**20
-BACKLOG_STRIDE = 16
-"""A backlog is thinned: rows that are freed at once are freed from the cache, at less cost."""
+BACKLOG_STRIDE = 64
+"""A backlog is thinned, as its rows may have to be parsed again to be kept."""
 
 Row = tuple[str | None, Example]
 
@@ -20,6 +19,8 @@ class Recent:
 
     def __init__(self) -> None:
         self._rows: deque[Row] = deque(maxlen=RECENT)
+        self._size = 1.0
+        """The bytes of a typical row as JSON, judged by one row of each batch."""
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -39,13 +40,17 @@ class Recent:
     ) -> None:
         if not examples:
             return
-        room = MOST_BYTES // len(as_json(examples[-1]))
-        is_full = len(self) >= min(room, RECENT)
-        rows = slice(None, None, BACKLOG_STRIDE) if is_backlog and is_full else slice(-RECENT, None)
+        is_thinned = is_backlog and len(self) >= self._room
+        rows = slice(None, None, BACKLOG_STRIDE) if is_thinned else slice(-RECENT, None)
         kept = examples[rows]
+        self._size += (len(as_json(kept[-1])) - self._size) * len(kept) / (len(self) + len(kept))
         self._rows.extend(zip(ids[rows] if ids else [None] * len(kept), kept, strict=True))
-        if len(self) > room:
-            self._rows = deque(islice(self._rows, len(self) - room, None), maxlen=RECENT)
+        for _ in range(len(self) - self._room):
+            self._rows.popleft()
 
     def keep(self, wanted: Callable[[Example], bool]) -> None:
         self._rows = deque((row for row in self._rows if wanted(row[1])), maxlen=RECENT)
+
+    @property
+    def _room(self) -> int:
+        return min(int(MOST_BYTES / self._size), RECENT)

@@ -14,6 +14,7 @@ from streamal.inputs.guard import DeadLetterGuard
 from streamal.inputs.records import Decoded, Decoder
 from streamal.inputs.registry import RegistryUnavailable
 from streamal.learning.predictions import Predictions
+from streamal.messages import Example
 from streamal.service.dead_letters import DeadLetters
 from streamal.service.pulse import Pulse
 from streamal.service.replica import Replica, Stopped
@@ -127,17 +128,17 @@ class Stream:
 
     def _process(self, records: Sequence[Record], is_backlog: bool) -> None:
         replica = self._replica
-        decoded = replica.persist(self.pulse, lambda: self._decode(records))
+        decoded, examples = replica.persist(self.pulse, lambda: self._decode(records, is_backlog))
         self.guard.note(decoded)
         if self.guard.tripped:
             return
-        if decoded.examples:
+        if examples:
             ids = _ids(decoded, records)
             times = _times(decoded, records)
             with replica.lock:
                 began = time.thread_time()  # on a busy machine, smaller polls would only cost more
                 predictions, asked = replica.learner.observe(
-                    decoded.examples, ids, times, is_backlog=is_backlog
+                    examples, ids, times, is_backlog=is_backlog
                 )
                 self._resize(len(records), time.thread_time() - began)
                 queries = replica.records_for(asked)
@@ -145,16 +146,21 @@ class Stream:
             if Topic.PREDICTIONS in replica.log.names:
                 self._publish(predictions, decoded, records)
             self.predictions = self.predictions + Counter(predictions.class_counts())
-            self._sample.add(decoded.examples, ids, is_backlog)
+            self._sample.add(examples, ids, is_backlog)
         if refused := [(records[position], error) for position, error in decoded.refused]:
             replica.persist(self.pulse, lambda: self.dead_letters.send(refused))
-        self.examples += len(decoded.examples)
+        self.examples += len(examples)
 
-    def _decode(self, records: Sequence[Record]) -> Decoded:
+    def _decode(
+        self, records: Sequence[Record], is_backlog: bool
+    ) -> tuple[Decoded, Sequence[Example]]:
+        """Only a backlog is packed: of a trickle, every example is kept for a while."""
+        packed = self._replica.learner.encoder.packed() if is_backlog else None
         try:
-            return self._decoder.decode(records)
+            decoded = self._decoder.decode(records, packed)
         except RegistryUnavailable as error:
             raise UnavailableError(str(error)) from None
+        return decoded, packed or decoded.examples
 
     def _resize(self, count: int, seconds: float) -> None:
         if seconds > 2 * TURN_SECONDS:

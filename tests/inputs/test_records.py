@@ -1,7 +1,9 @@
 """A topic's records become examples, or are refused by name."""
 
 import json
+import random
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -230,6 +232,40 @@ def test_no_bytes_change_what_happens_to_the_neighbours(value, key, headers, cho
     json.dumps([decoded.examples, decoded.ids], allow_nan=False, ensure_ascii=False).encode()
     features = Encoder(InputSettings()).observe(decoded.examples)
     assert features.numbers[[0, -1], features.number_names.index("amount")].tolist() == [12.5] * 2
+
+
+ODDITIES = [
+    *map(record, SHAPES.values()),
+    record(None),
+    record(b"oops"),
+    record([ROW, 1, ROW]),
+    record(b'{"amount": NaN}', b"k", **dict([PLAIN])),
+    record(ROW | {"new": 1.5}),
+]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_packed_poll_gives_the_same_examples_and_features(seed):
+    rng, decoder = random.Random(seed), Decoder(InputSettings())
+    whole, packing = Encoder(InputSettings()), Encoder(InputSettings())
+
+    def usual():
+        words = " ".join(rng.choices(["late", "parcel", "refund", "card", "lost", "twice"], k=8))
+        tags = rng.sample("abcde", 2)
+        return record(ROW | {"amount": rng.random(), "note": words, "tags": tags})
+
+    for odd_share in (0, 0, 0.002, 0.3, 0):
+        poll = [rng.choice(ODDITIES) if rng.random() < odd_share else usual() for _ in range(700)]
+        plain, packed = decoder.decode(poll), packing.packed()
+        decoded = decoder.decode(poll, packed)
+        assert (decoded.ids, decoded.positions) == (plain.ids, plain.positions)
+        assert list(packed) == plain.examples
+        assert packed[300:][5] == plain.examples[305]
+        expected, found = whole.observe(plain.examples), packing.observe(packed)
+        np.testing.assert_array_equal(found.numbers, expected.numbers)
+        np.testing.assert_array_equal(found.categories, expected.categories)
+        assert expected.tokens.nnz
+        assert not (found.tokens != expected.tokens).nnz
 
 
 def guard_after(pattern, poll=100, **choice):

@@ -12,6 +12,7 @@ from streamal.learning.features.kinds import BOOKKEEPING, OPENERS, Kind
 from streamal.learning.features.layout import Layout, Table
 from streamal.learning.features.leaks import LeakDetector
 from streamal.learning.features.ngrams import count_tokens, text_of
+from streamal.learning.features.packed import Packed
 from streamal.learning.features.paths import find_key, value_at
 from streamal.learning.features.roles import Role, Roles
 from streamal.learning.features.schema import Field, Schema
@@ -59,15 +60,18 @@ class Encoder:
 
     def observe(self, examples: Sequence[Example]) -> Features:
         """Learn about the fields from the next rows of the stream, and encode them."""
-        parts = [examples]
-        table = self._layout.read(examples)
+        parts, layout = [examples], self._layout
+        table = examples.table(layout) if isinstance(examples, Packed) else layout.read(examples)
         if table.unfamiliar and len(examples) > STUDIED_AT_ONCE:
             starts = range(0, len(examples), STUDIED_AT_ONCE)
             parts = [examples[start : start + STUDIED_AT_ONCE] for start in starts]
-        layout = self._layout
         for part in parts:
             self._study(part, (table if part is examples else self._layout.read(part)).unfamiliar)
         return self._features(examples, table) if layout is self._layout else self.encode(examples)
+
+    def packed(self) -> Packed:
+        """An empty batch for `observe`. Another thread may use the encoder while it is filled."""
+        return Packed(self._layout)
 
     def encode(self, examples: Sequence[Example]) -> Features:
         """Encode rows by what is known now, and learn nothing."""

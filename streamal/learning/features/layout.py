@@ -11,6 +11,7 @@ import numpy as np
 
 from streamal.learning.arrays import Floats, Ints
 from streamal.learning.features.kinds import OPENERS, Kind, Members
+from streamal.learning.features.ngrams import Columns
 from streamal.learning.features.roles import Role
 from streamal.learning.features.schema import Field, Schema
 from streamal.learning.features.values import MAX_NUMBER, Memo, category_code, is_blank, to_number
@@ -22,10 +23,28 @@ _CODES = Memo(category_code, size=8192)
 class Table:
     numbers: Floats
     categories: Ints
-    texts: list[tuple[str, list[Any]]] = field(default_factory=list)
-    tags: list[tuple[str, list[Any]]] = field(default_factory=list)
+    texts: Columns = field(default_factory=list)
+    tags: Columns = field(default_factory=list)
     unfamiliar: bool = False
     """Whether a row has a key that the schema lacks, or a value in a field that had none."""
+
+    @classmethod
+    def join(cls, parts: Sequence["Table"]) -> "Table":
+        """Stack tables that one layout has read."""
+        return cls(
+            np.concatenate([part.numbers for part in parts]),
+            np.concatenate([part.categories for part in parts]),
+            _stacked([part.texts for part in parts]),
+            _stacked([part.tags for part in parts]),
+            any(part.unfamiliar for part in parts),
+        )
+
+
+def _stacked(parts: list[Columns]) -> Columns:
+    return [
+        (pieces[0][0], [value for _, values in pieces for value in values])
+        for pieces in zip(*parts, strict=True)
+    ]
 
 
 class Layout:
@@ -49,7 +68,7 @@ class Layout:
             np.full((len(examples), len(self.number_names)), np.nan),
             np.zeros((len(examples), len(self.category_names)), np.int64),
         )
-        self._root.read(examples, table)
+        self._root.read(list(examples), table)
         table.numbers[np.abs(table.numbers) > MAX_NUMBER] = np.nan
         return table
 

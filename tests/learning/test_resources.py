@@ -1,0 +1,44 @@
+"""What a learner takes of the machine."""
+
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from streamal import ActiveLearner
+from streamal.errors import InputError
+from tests.learning.streams import Scripted
+
+
+def blas_threads():
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+
+def test_blas_has_one_thread_within_a_call_and_its_own_number_after():
+    within = set()
+
+    class Watching(Scripted):
+        def learn_one(self, x, y):
+            within.update(blas_threads())
+
+    learner = ActiveLearner(model=Watching(), classes="yes,no")
+    with threadpool_limits(2, "blas"):
+        learner.teach([{"doubt": 0.5}], ["yes"])
+        with pytest.raises(InputError):
+            learner.label("a", "no such class")
+        assert (within, blas_threads()) == ({1}, {2})
+
+
+@pytest.mark.parametrize("batch", [1, 100])
+def test_fewer_recent_examples_are_kept_when_they_are_large(batch):
+    learner = ActiveLearner(show_fields="scan")
+    rows = [{"x": row % 7, "scan": "s" * 100_000} for row in range(300)]
+    for start in range(0, len(rows), batch):
+        learner.observe(rows[start : start + batch])
+    assert 50 < len(learner.recent) < 100
+    assert learner.recent[-1] == rows[-1]
+
+
+def test_one_large_example_does_not_push_out_the_small_ones():
+    learner = ActiveLearner(show_fields="scan")
+    learner.observe([{"x": row % 7} for row in range(1500)])
+    learner.observe([{"x": 1, "scan": "s" * 1_000_000}])
+    assert len(learner.recent) == 1501
