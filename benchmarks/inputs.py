@@ -42,13 +42,20 @@ def shapes(rows: list[dict]) -> Iterator[tuple[str, list[dict]]]:
         "a tenth null",
         [{n: None if rng.random() < 0.1 else x for n, x in r.items()} for r in rows],
     )
-    yield "in Debezium", [{"before": None, "after": row, "op": "c", "source": {}} for row in rows]
+    changes = [{"before": None, "after": row, "op": "c", "source": {}} for row in rows]
+    yield "in Debezium", changes
+    columns = [{"field": name, "type": "double", "optional": True} for name in rows[0]]
+    schema = {"fields": [{"field": side, "fields": columns} for side in ("before", "after")]}
+    yield "in Debezium, with its schema", [{"schema": schema, "payload": each} for each in changes]
     yield "as a list", [{"values": list(row.values())} for row in rows]
     yield "ever-new names", [row | {f"n{number}": 1} for number, row in enumerate(rows)]
 
 
 def report(name: str, rows: list[dict], reading: str = "") -> None:
-    values = [orjson.dumps(row | {"id": f"r{number}"}) for number, row in enumerate(rows)]
+    values = [
+        orjson.dumps(row if "payload" in row else row | {"id": f"r{number}"})
+        for number, row in enumerate(rows)
+    ]
     records = [SimpleNamespace(value=value, key=None, headers=[]) for value in values]
     decoder, encoder = Decoder(SETTINGS), Encoder(SETTINGS)
     examples = decoder.decode(records).examples

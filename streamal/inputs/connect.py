@@ -4,9 +4,10 @@ import base64
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
+from streamal.inputs.documents import parse, serialise
 from streamal.learning.features.roles import MAX_DEPTH
 from streamal.learning.features.values import unscaled
 
@@ -42,8 +43,14 @@ def with_own_scale(value: Any) -> Any:
 
 def typed(value: Any, schema: Any) -> Any:
     """Turn a payload's decimals into numbers, and its times into ISO 8601."""
-    convert = _converter(schema, 0)
+    convert = _converter_of(serialise(schema))
     return convert(value) if convert else value
+
+
+@lru_cache(maxsize=16)
+def _converter_of(schema: bytes) -> Converter | None:
+    """Every record carries its schema, and nearly always the same one."""
+    return _converter(parse(schema), 0)
 
 
 def _converter(schema: Any, depth: int) -> Converter | None:

@@ -12,6 +12,7 @@ from streamal.errors import InputError
 from streamal.learning.features.roles import MAX_DEPTH
 from streamal.learning.features.schema import MAX_FIELDS
 
+_BRACE, _BRACKET = b"{["
 _CONTAINERS = frozenset((dict, list))
 _ALL_OF_JSON = orjson.OPT_NON_STR_KEYS | orjson.OPT_UTC_Z
 
@@ -61,6 +62,13 @@ def too_deep() -> InputError:
 def check_size(size: int, limit: int) -> None:
     if size > limit:
         raise InputError(f"larger than max_record_bytes ({limit:,} bytes)", "too_large")
+
+
+def is_simple(data: bytes) -> bool:
+    """Whether the JSON surely nests within the limit, and holds no decimal with its own scale."""
+    if data.rfind(_BRACE) == 0 and _BRACKET not in data:
+        return True
+    return data.count(_BRACE) + data.count(_BRACKET) <= MAX_DEPTH and data.find(b'"scale"') < 0
 
 
 def is_flat(value: Any) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any, Protocol, TypeVar
 
 import orjson
@@ -17,7 +17,6 @@ from streamal.inputs.ids import bytes_as_id, checked_id
 from streamal.inputs.registry import Registry, split_frame
 from streamal.learning.features.packed import Packed
 from streamal.learning.features.paths import locate, value_at
-from streamal.learning.features.roles import MAX_DEPTH
 from streamal.learning.features.schema import MAX_FIELDS
 from streamal.messages import MAX_ID_LENGTH, Example
 
@@ -42,7 +41,6 @@ MAX_EXAMPLES = 10_000
 MAX_REQUEST_EXAMPLES = 200_000
 PACKED_AT_ONCE = 256
 
-_BRACE, _BRACKET = b"{["
 _SHORTEST_FIELD = len('"":0,')
 
 Item = TypeVar("Item")
@@ -81,8 +79,6 @@ class Decoder:
         self._settings = settings
         self._registry = Registry(settings)
         self._id_place, _, self._id_header = settings.id_from.partition(":")
-        self._is_direct = not settings.payload_path and not settings.decimal_fields
-        """Whether an object that is no envelope is an example as it stands."""
 
     def decode(self, records: Sequence[Record], packed: Packed | None = None) -> Decoded:
         """Decode a poll. Raises only RegistryUnavailable, after which the poll can be retried.
@@ -100,7 +96,8 @@ class Decoder:
 
     def _decode(self, decoded: Decoded, records: Sequence[Record], start: int) -> list[bytes]:
         """Give the JSON of the examples that were their records' whole value."""
-        settings, is_direct = self._settings, self._is_direct
+        settings, is_simple = self._settings, documents.is_simple
+        is_direct = not settings.payload_path and not settings.decimal_fields
         id_field = settings.id_field if self._id_place == "field" else None
         small = min(settings.max_record_bytes, MAX_FIELDS * _SHORTEST_FIELD)
         examples, ids, positions, bare = decoded.examples, decoded.ids, decoded.positions, []
@@ -112,7 +109,7 @@ class Decoder:
             try:
                 # The common case is one bare object, which its bytes show to be within the limits.
                 example: Any = None
-                if len(data) <= small and _is_simple(data):
+                if len(data) <= small and is_simple(data):
                     try:  # noqa: SIM105 (`suppress` would add a third to the time)
                         example = orjson.loads(data)
                     except orjson.JSONDecodeError:
@@ -192,40 +189,60 @@ class Decoder:
 
     def _add(self, decoded: Decoded, position: int, value: Any, record: Record | None) -> None:
         """Add the examples in a value. Raises for the first bad one, once the others are added."""
-        if self._is_direct and documents.is_flat(value) and value.keys().isdisjoint(MARKS):
-            decoded.add(value, self._id(value, None, record), position)
-            return
-        items = _limited(self._items(value, is_record=record is not None), MAX_EXAMPLES)
+        items: Iterable[tuple[Any, Opened | None]]
+        if type(value) is list:
+            items = self._items(value, is_record=record is not None)
+        else:
+            content, envelope = self._open(value, is_record=record is not None)
+            if type(content) is not list:
+                self._add_one(decoded, position, content, envelope, record)
+                return
+            items = zip(content, repeat(None))
+        items = _limited(items, MAX_EXAMPLES)
         owner = record if len(items) == 1 else None  # a key or a header cannot name several
         failure = None
-        for number, (item, envelope) in enumerate(items, 1):
-            if item is GONE:
-                decoded.skipped += 1
-                continue
+        for number, (item, wrapper) in enumerate(items, 1):
             try:
-                example = self._with_decimals(_as_example(item))
-                decoded.add(example, self._id(example, envelope, owner), position)
+                self._add_one(decoded, position, item, wrapper, owner)
             except InputError as error:
                 where = f"item {number}: " if len(items) > 1 else ""
                 failure = failure or InputError(f"{where}{error}", error.cause)
         if failure:
             raise failure
 
-    def _items(self, value: Any, is_record: bool) -> Iterator[tuple[Any, Opened | None]]:
+    def _add_one(
+        self,
+        decoded: Decoded,
+        position: int,
+        item: Any,
+        envelope: Opened | None,
+        record: Record | None,
+    ) -> None:
+        if item is GONE:
+            decoded.skipped += 1
+            return
+        if self._settings.decimal_fields or not documents.is_flat(item):
+            item = self._with_decimals(_as_example(item))
+        decoded.add(item, self._id(item, envelope, record), position)
+
+    def _items(self, members: list[Any], is_record: bool) -> Iterator[tuple[Any, Opened | None]]:
         """Each would-be example, or why there is none, with the envelope that held it alone."""
-        for member in value if type(value) is list else [value]:
+        for member in members:
             try:
-                envelope = open_envelopes(member)
-                content = envelope.content
-                if self._settings.payload_path and type(content) is dict:
-                    content = self._payload(self._settings.payload_path, member, content, is_record)
+                content, envelope = self._open(member, is_record)
             except InputError as error:
                 yield error, None
                 continue
             if type(content) is list and content is not member:
-                yield from ((item, None) for item in content)
+                yield from zip(content, repeat(None))
             else:
                 yield content, envelope
+
+    def _open(self, value: Any, is_record: bool) -> tuple[Any, Opened]:
+        envelope, path = open_envelopes(value), self._settings.payload_path
+        if path and type(envelope.content) is dict:
+            return self._payload(path, value, envelope.content, is_record), envelope
+        return envelope.content, envelope
 
     def _payload(self, path: str, whole: Any, opened: Example, is_required: bool) -> Any:
         """Files and requests may also hold bare examples, which a topic's own format rules out."""
@@ -271,13 +288,6 @@ class Decoder:
                 content = open_envelopes(self._read(record, key, "key")).content
                 return None if content is GONE else content
         return bytes_as_id(key)
-
-
-def _is_simple(data: bytes) -> bool:
-    """Whether the JSON surely nests within the limit, and holds no decimal with its own scale."""
-    if data.rfind(_BRACE) == 0 and _BRACKET not in data:
-        return True
-    return data.count(_BRACE) + data.count(_BRACKET) <= MAX_DEPTH and data.find(b'"scale"') < 0
 
 
 def _limited(items: Iterable[Item], most: int) -> list[Item]:
