@@ -17,7 +17,7 @@ AXES = 64
 """Wide inputs are compared by their direction in this many principal axes."""
 ANCHORS, ANCHOR_REACH = 256, 4
 """Narrow inputs must be quick, so a row meets only so many cluster centres and joins a few."""
-_BLOCK, _GROUPS = 128, 64
+_BLOCK = 128
 
 
 class Graph:
@@ -54,9 +54,11 @@ class _Anchors:
     """Finds the anchors nearest to each node: at least as many as asked for, and seldom more."""
 
     def __init__(self, places: Floats) -> None:
-        self._size = len(places)
+        self._size, self._groups = len(places), 64 if len(places) <= ANCHORS else 256
         # One product with a node and a 1 gives its nearness. Anchors far away fill the last group.
-        self._table = np.zeros((len(places) + -len(places) % _GROUPS, places.shape[1] + 1), "f4")
+        self._table = np.zeros(
+            (len(places) + -len(places) % self._groups, places.shape[1] + 1), "f4"
+        )
         self._table[:, -1] = -1e30
         self._table[: len(places)] = np.c_[places, np.einsum("ij,ij->i", places, places) / -2]
 
@@ -64,7 +66,7 @@ class _Anchors:
         """Sum the `values` of the nearest anchors, each by how much nearer it is than the next."""
         blends = np.empty((len(nodes), values.shape[1]), np.float32)
         for at, nearness in self._nearness(nodes):
-            cut = _cut(nearness, count)
+            cut = self._cut(nearness, count)
             np.maximum(nearness, cut, out=nearness)
             nearness -= cut
             np.matmul(nearness[: self._size].T, values, out=blends[at : at + _BLOCK])
@@ -73,7 +75,7 @@ class _Anchors:
     def links(self, nodes: Floats, count: int) -> csr_array:
         found = []
         for at, nearness in self._nearness(nodes):
-            is_near = nearness > _cut(nearness, count)
+            is_near = nearness > self._cut(nearness, count)
             anchors, rows = np.divmod(np.flatnonzero(is_near), nearness.shape[1])
             found.append((at + rows, anchors))
         pairs = np.concatenate(found, axis=1)
@@ -94,15 +96,14 @@ class _Anchors:
         for at in range(0, len(nodes), _BLOCK):
             yield at, self._table @ extended[at : at + _BLOCK].T
 
+    def _cut(self, nearness: Floats, count: int) -> Floats:
+        """For each node, a nearness that the best anchors of `count` groups exceed.
 
-def _cut(nearness: Floats, count: int) -> Floats:
-    """For each column, a value that the best of `count` groups of rows exceed.
-
-    The best rows seldom share a group, and sorting the groups is far quicker than sorting the rows.
-    """
-    bests = nearness.reshape(-1, _GROUPS, nearness.shape[1]).max(axis=0)
-    bests.sort(axis=0)
-    return np.asarray(bests[-count - 1])
+        The nearest seldom share a group, and the groups are far quicker to sort than the anchors.
+        """
+        bests = nearness.reshape(-1, self._groups, nearness.shape[1]).max(axis=0)
+        bests.sort(axis=0)
+        return np.asarray(bests[-count - 1])
 
 
 def _principal_axes(inputs: Floats, rng: np.random.Generator) -> Floats:
