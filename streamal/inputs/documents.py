@@ -79,8 +79,6 @@ def is_flat(value: Any) -> bool:
 
 def check_shape(example: Any) -> None:
     """Refuse a value that nests too deep or has too many fields."""
-    if type(example) not in _CONTAINERS or is_flat(example):
-        return
     level, names = [example], 0
     for _ in range(MAX_DEPTH):
         inner: list[Any] = []

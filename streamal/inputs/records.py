@@ -137,18 +137,15 @@ class Decoder:
                 bare.append(data)
         return bare
 
-    def decode_body(self, body: bytes, *, checks_size: bool = True) -> Decoded:
-        """Decode one example or a list, whose items count as records. Raises if it is not JSON.
-
-        Checking sizes means writing each item out, which a caller who does that anyway can save.
-        """
+    def decode_body(self, body: bytes) -> Decoded:
+        """Decode one example or a list, whose items count as records. Raises if it is not JSON."""
         value, limit = documents.parse(body), self._settings.max_record_bytes
         decoded = Decoded()
         for position, item in enumerate(
             _limited(value if type(value) is list else [value], MAX_REQUEST_EXAMPLES)
         ):
             try:
-                if checks_size and len(body) > limit:
+                if len(body) > limit:
                     documents.check_size(len(documents.serialise(item)), limit)
                 self._add(decoded, position, item, None)
             except InputError as error:

@@ -10,6 +10,7 @@ from typing import Self
 
 from streamal.config.settings import Settings
 from streamal.inputs.documents import parse
+from streamal.inputs.records import Decoder
 from streamal.learning.classes import Classes
 from streamal.learning.features.roles import Roles
 from streamal.service.intake import Intake, Receipt, order_to_forget, retractions
@@ -32,7 +33,7 @@ class Direct:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._log = settings, open_log(settings)
-        self._intake = Intake(settings)
+        self._decoder, self._intake = Decoder(settings), Intake(settings)
         self._classes = Classes(settings)
         self._lanes = itertools.count()
         self._prepared: set[Topic] = set()
@@ -45,7 +46,7 @@ class Direct:
 
     def send_examples(self, body: bytes) -> Receipt:
         limit = self._prepare(Topic.EXAMPLES)
-        parcel = self._intake.examples(body, limit)
+        parcel = self._intake.examples(self._decoder.decode_body(body), limit)
         self._send(Topic.EXAMPLES, parcel.records)
         return parcel.receipt()
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from streamal.config.settings import Settings
 from streamal.errors import InputError
 from streamal.inputs.documents import check_size
-from streamal.inputs.records import Decoder
+from streamal.inputs.records import Decoded
 from streamal.learning.classes import Classes
 from streamal.learning.features.roles import Roles
 from streamal.messages import Label
@@ -51,11 +51,11 @@ class Intake:
     """Excluded fields are dropped here, before anything is published."""
 
     def __init__(self, settings: Settings) -> None:
-        self._decoder, self._redact = Decoder(settings), Roles(settings).redact
+        self._redact = Roles(settings).redact
         self._max_record_bytes = settings.max_record_bytes
 
-    def examples(self, body: bytes, max_bytes: int) -> Parcel:
-        parcel, decoded = Parcel(), self._decoder.decode_body(body, checks_size=False)
+    def examples(self, decoded: Decoded, max_bytes: int) -> Parcel:
+        parcel = Parcel()
         for index, error in decoded.refused:
             parcel.refuse(index, error)
         for index, id, example in zip(

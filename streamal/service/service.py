@@ -97,7 +97,7 @@ class Service:
         """Put one example or a list, as JSON, on the examples topic."""
         replica = self._running()
         limit = replica.log.max_bytes(Topic.EXAMPLES)
-        parcel = self._intake.examples(body, limit)
+        parcel = self._intake.examples(self._decoder.decode_body(body), limit)
         if parcel.records:
             replica.send(Topic.EXAMPLES, parcel.records, next(self._lanes))
         return parcel.receipt()
