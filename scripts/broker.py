@@ -18,8 +18,7 @@ from scripts.processes import Process, free_port
 
 KAFKA_VERSION = "4.3.0"
 LOG4J_VERSION = "2.25.4"  # That of the log4j-api which this Kafka depends on
-ARTIFACTS = (
-    ("org.apache.kafka", "kafka_2.13", KAFKA_VERSION),
+LOGGING_ARTIFACTS = (
     ("org.apache.logging.log4j", "log4j-core", LOG4J_VERSION),
     ("org.apache.logging.log4j", "log4j-slf4j-impl", LOG4J_VERSION),
 )
@@ -77,6 +76,7 @@ class Cluster:
         self,
         size: int = 1,
         *,
+        version: str = KAFKA_VERSION,
         port: int | None = None,
         secure: bool = False,
         settings: Mapping[str, object] | None = None,
@@ -86,7 +86,7 @@ class Cluster:
         self._ports = {name: [free_port() for _ in range(size)] for name in listeners}
         if port:
             self._ports["PLAINTEXT"] = list(range(port, port + size))
-        self._size = size
+        self._size, self._version = size, version
         self._overrides = dict(settings or {})
         self._plugins = plugins
         self._id = base64.urlsafe_b64encode(b"\0" + secrets.token_bytes(15)).decode().rstrip("=")
@@ -118,7 +118,7 @@ class Cluster:
 
     def _start(self) -> None:
         java, classes = _java(), self.folder / "plugins"
-        class_path = ["-cp", f"{fetch() / '*'}{os.pathsep}{classes}"]
+        class_path = ["-cp", f"{fetch(self._version) / '*'}{os.pathsep}{classes}"]
         self._java = [java, *JVM_FLAGS, *class_path]
         if self._plugins:
             sources = map(str, self._plugins)
@@ -213,24 +213,25 @@ class Cluster:
         _run(*keytool, "-exportcert", "-rfc", "-file", str(self.secure_listener.ca_file))
 
 
-def fetch() -> Path:
+def fetch(version: str = KAFKA_VERSION) -> Path:
     """Return the folder of Kafka's jars, and download them if it is not there yet."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamal"
     cache.mkdir(parents=True, exist_ok=True)
-    jars = cache / f"kafka-{KAFKA_VERSION}"
+    jars = cache / f"kafka-{version}"
     with (cache / "kafka.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not jars.exists():
             with tempfile.TemporaryDirectory(dir=cache) as work:
-                _download(Path(work)).rename(jars)
+                _download(Path(work), version).rename(jars)
     return jars
 
 
-def _download(work: Path) -> Path:
+def _download(work: Path, version: str) -> Path:
     if not shutil.which("mvn"):
         raise BrokerError(f"fetching Kafka needs Maven, and `mvn` is not on PATH. {INSTALL}")
     coordinates = "<groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version>".format
-    dependencies = "".join(f"<dependency>{coordinates(*each)}</dependency>" for each in ARTIFACTS)
+    artifacts = [("org.apache.kafka", "kafka_2.13", version), *LOGGING_ARTIFACTS]
+    dependencies = "".join(f"<dependency>{coordinates(*each)}</dependency>" for each in artifacts)
     pom = work / "pom.xml"
     pom.write_text(
         f"<project><modelVersion>4.0.0</modelVersion>{coordinates('streamal', 'broker', 1)}"

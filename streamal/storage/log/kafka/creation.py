@@ -8,7 +8,7 @@ from kafka import KafkaAdminClient, errors
 
 from streamal.config.log import LogSettings
 from streamal.storage.log.base import MAX_MESSAGE_BYTES, StorageError, Topic
-from streamal.storage.log.kafka.topics import LIMIT, REQUIRED, error_of, spelled
+from streamal.storage.log.kafka.topics import LIMIT, REQUIRED, describe_cluster, error_of, spelled
 
 HOUR_MS = 3_600_000
 PREFERRED = {
@@ -88,7 +88,7 @@ class _NewTopic:
 def create_topics(
     admin: KafkaAdminClient, names: Mapping[Topic, str], settings: LogSettings
 ) -> None:
-    copies = settings.replication_factor or min(len(admin.describe_cluster()["brokers"]), 3)
+    copies = settings.replication_factor or min(len(describe_cluster(admin)["brokers"]), 3)
     shared = {LIMIT: str(MAX_MESSAGE_BYTES), "min.insync.replicas": "2" if copies >= 3 else "1"}
     for topic, name in names.items():
         partitions = settings.partitions if topic in _WIDE else 1

@@ -47,7 +47,7 @@ class KafkaLog(Log):
 
     def identity(self) -> Identity:
         with self._clients.doing("describe the topics"):
-            cluster = self._admin.describe_cluster()["cluster_id"]
+            cluster = topics.describe_cluster(self._admin)["cluster_id"]
             found = topics.describe(self._admin, self.names)
         return Identity(cluster, *(found[topic].id if topic in found else None for topic in JOINED))
 

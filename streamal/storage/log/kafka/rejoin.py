@@ -14,6 +14,7 @@ from kafka import KafkaAdminClient, errors
 
 from streamal.config.log import LogSettings
 from streamal.storage.log.base import StorageError
+from streamal.storage.log.kafka.topics import describe_cluster
 
 LOOK_SECONDS = 1.0
 PATIENCE = (2, 4, 8, 16, 32)
@@ -42,7 +43,7 @@ class Coordinator:
         if state := self._ask(self._broker):
             return state
         with suppress(errors.KafkaError, OSError):
-            for broker in self._admin.describe_cluster()["brokers"]:
+            for broker in describe_cluster(self._admin)["brokers"]:
                 if not broker.get("is_fenced") and (state := self._ask(broker["broker_id"])):
                     self._broker = broker["broker_id"]
                     return state

@@ -1,4 +1,4 @@
-"""Describes the topics, and refuses those whose settings would lose labels."""
+"""Describes the cluster and the topics, and refuses topics whose settings would lose labels."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -25,6 +25,17 @@ LIMIT = "max.message.bytes"
 class Layout(NamedTuple):
     id: str
     partitions: int
+
+
+def describe_cluster(admin: KafkaAdminClient) -> dict[str, Any]:
+    """The `cluster_id` and the `brokers`."""
+    try:
+        return admin.describe_cluster()
+    except KeyError:
+        # kafka-python cannot read the reply of Kafka 2.8 to 3.6, and has no public Metadata call.
+        private: Any = admin
+        found: dict[str, Any] = private._manager.run(private._get_cluster_metadata, [])
+        return found | {"brokers": [{"broker_id": each["node_id"]} for each in found["brokers"]]}
 
 
 def describe(admin: KafkaAdminClient, names: Mapping[Topic, str]) -> dict[Topic, Layout]:
