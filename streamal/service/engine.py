@@ -32,15 +32,22 @@ from streamal.storage.ledger.join import Join
 from streamal.storage.ledger.retention import Retention
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.ledger.unlabeled import Unlabeled
-from streamal.storage.log.base import Outgoing, Record, Topic, UnavailableError
+from streamal.storage.log.base import Clock, Outgoing, Record, Topic, UnavailableError
 
 
 class Engine:
     def __init__(
-        self, settings: Settings, ledger: Ledger, roles: Roles, can_replay: Callable[[], bool]
+        self,
+        settings: Settings,
+        ledger: Ledger,
+        roles: Roles,
+        can_replay: Callable[[], bool],
+        clock: Clock,
     ) -> None:
+        self.clock = clock
         self._settings, self._ledger, self._redact = settings, ledger, roles.redact
         self._lock = threading.RLock()
+        self._worked, self._awaiting = threading.Condition(self._lock), 0
         self._write_lock = threading.Lock()
         """Is taken before `_lock` to write the ledger, and alone to rewrite its file."""
         with ledger.transaction():
@@ -50,7 +57,7 @@ class Engine:
         with ledger.transaction():
             own = settings.model_dump(mode="json", include=set(LearnerSettings.model_fields))
             ledger.set_fact("learner", own)
-        self._intake = LabelIntake(self._join, settings, roles.redact)
+        self._intake = LabelIntake(self._join, settings, roles.redact, clock)
         self._spent_before: dict[str, float] = ledger.fact("spend", {"asked": 0, "earned": 0})
         self._is_restored = False
         self.work_may_be_due = threading.Event()
@@ -79,7 +86,7 @@ class Engine:
         with self._writing():
             changes = self._join.apply(records, offsets)
             if self._is_restored:
-                self._loop.record(changes, time.time())
+                self._loop.record(changes, self.clock())
                 self.work_may_be_due.set()
             return changes, self._join.rules
 
@@ -93,7 +100,7 @@ class Engine:
         known = stored if stored.recent or is_empty else latest()
         with self._writing():
             known = unlabeled.storable(self._ledger, known, self._redact)
-            self._loop.restore(*known, time.time())
+            self._loop.restore(*known, self.clock())
             # A model may put off its fit until it is asked.
             pipeline = self._loop.pipeline
             pipeline.predict(pipeline.encoder.encode([{}]))
@@ -107,19 +114,19 @@ class Engine:
     ) -> Outcome:
         self.encoder.embed(examples)  # is slow, and fills a cache
         with self._lock:
-            outcome = self._loop.observe(examples, ids, times, time.time(), is_backlog)
+            outcome = self._loop.observe(examples, ids, times, self.clock(), is_backlog)
             if self._loop.trainer.is_relearning:
                 self.work_may_be_due.set()
             return outcome
 
     def idle(self) -> list[Query]:
         with self._lock:
-            return self._loop.idle(time.time())
+            return self._loop.idle(self.clock())
 
     def ask(self, examples: Sequence[Example], ids: Ids) -> list[Query]:
         self.encoder.embed(examples)
         with self._reading():
-            return self._loop.ask(examples, ids, time.time())
+            return self._loop.ask(examples, ids, self.clock())
 
     def predict(self, examples: Sequence[Example], ids: Ids) -> Predictions:
         self.encoder.embed(examples)
@@ -151,11 +158,28 @@ class Engine:
     def due_work(self) -> Refit | None:
         """Run it without the lock, and hand it to `finish_work`."""
         with self._writing():
-            return self._loop.trainer.due_work(time.time())
+            self._worked.notify_all()
+            return self._loop.trainer.due_work(self.clock(), waits=not self._awaiting)
 
     def finish_work(self, work: Refit) -> None:
         with self._writing():
             work.apply()
+
+    def wait_until_relearned(self) -> None:
+        """Return once the model reflects every correction and erasure that came before the call."""
+        trainer, deadline = self._loop.trainer, time.monotonic() + self._settings.broker_timeout
+        with self._reading():
+            # Corrections may never pause, but the second new model was begun after this call.
+            model, replaced = trainer.pipeline, 0
+            self._awaiting += 1
+            try:
+                while trainer.is_relearning and replaced < 2:
+                    self.work_may_be_due.set()
+                    if (left := deadline - time.monotonic()) < 0 or not self._worked.wait(left):
+                        raise UnavailableError("the model is being relearned; try again")
+                    model, replaced = trainer.pipeline, replaced + (trainer.pipeline is not model)
+            finally:
+                self._awaiting -= 1
 
     # Labels that are handed in
 
@@ -185,11 +209,11 @@ class Engine:
 
     def queue(self, limit: int, without: Collection[str]) -> list[Query]:
         with self._reading():
-            return self._loop.queue(limit, without, time.time())
+            return self._loop.queue(limit, without, self.clock())
 
     def stats(self) -> Stats:
         with self._reading():
-            return self._loop.stats(time.time())
+            return self._loop.stats(self.clock())
 
     def items(self, ids: Sequence[str]) -> list[Item]:
         with self._reading():
@@ -226,6 +250,7 @@ class Engine:
             return self._loop.pipeline.task.copy()
 
     def saved_model(self) -> SavedModel:
+        self.wait_until_relearned()
         with self._reading():
             return self._loop.pipeline.saved()
 
@@ -235,7 +260,7 @@ class Engine:
         with self._reading():
             spend = self._spend()
             return {
-                **vars(loop.stats(time.time())),
+                **vars(loop.stats(self.clock())),
                 **ledger.counts()._asdict(),
                 "asked": spend["asked"],
                 "budget_earned": spend["earned"],

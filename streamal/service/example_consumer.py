@@ -60,6 +60,8 @@ class ExampleConsumer:
         self.is_behind = False
         self.joined_at = -math.inf
         """When this replica was last seen to be in the group, and caught up."""
+        self.quiet_at = -math.inf
+        """When a turn last began that found nothing to read."""
         self.predictions: Counter[str] = Counter()
         self._limit, self._assignments, self._queries_end = SMALLEST_POLL, 0, 0
         self._mark: int | None = None
@@ -93,6 +95,7 @@ class ExampleConsumer:
 
     def _turn(self, member: Member) -> None:
         replica = self._replica
+        polled_at = time.monotonic()
         records = replica.retry(self.heartbeat, lambda: member.poll(IDLE_SECONDS, self._limit))
         began = time.monotonic()
         if member.assignments != self._assignments:
@@ -112,6 +115,8 @@ class ExampleConsumer:
             self._ask_when_idle()
         if not records or began > self._committed_at + COMMIT_SECONDS:
             self._commit(member, is_idle=not records)
+        if not (records or lag) and member.is_joined:
+            self.quiet_at = polled_at
         if is_trickle:
             replica.stopping.wait(began + GATHER_SECONDS - time.monotonic())
 
@@ -140,7 +145,8 @@ class ExampleConsumer:
             self.pause = alarm
             return
         if examples := packed or decoded.examples:
-            ids, times = example_ids(decoded, records), example_times(decoded, records)
+            ids = example_ids(decoded, records)
+            times = example_times(decoded, records, replica.clock())
             self._await({Topic.QUERIES: self._queries_end})
             began = time.thread_time()  # on a busy machine, smaller polls would only cost more
             predictions, queries = replica.engine.observe(examples, ids, times, is_backlog)

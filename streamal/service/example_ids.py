@@ -1,6 +1,5 @@
 """The ids and times of the examples in a poll of the examples topic."""
 
-import time
 from collections.abc import Sequence
 from zlib import crc32
 
@@ -25,8 +24,7 @@ def example_ids(decoded: Decoded, records: Sequence[Record]) -> list[str | None]
     return ids
 
 
-def example_times(decoded: Decoded, records: Sequence[Record]) -> list[float]:
-    now = time.time()
+def example_times(decoded: Decoded, records: Sequence[Record], now: float) -> list[float]:
     times = [records[position].timestamp / 1000 for position in decoded.positions]
     return (
         times

@@ -58,7 +58,8 @@ class LabelConsumer:
         with suppress(UnavailableError, RegistryUnavailable):
             records = self._replica.log.latest_examples(RECENT)
             if (decoded := Decoder(self._replica.settings).decode(records)).examples:
-                ids, times = example_ids(decoded, records), example_times(decoded, records)
+                ids = example_ids(decoded, records)
+                times = example_times(decoded, records, self._replica.clock())
                 rows = list(zip(ids, decoded.examples, times, strict=True))
                 return Unlabeled([row[:2] for row in rows], rows)
         return Unlabeled([], [])

@@ -20,14 +20,15 @@ from streamal.service.intake import Receipt, Refusal, within_limit
 from streamal.storage.ledger.addressing import addressee
 from streamal.storage.ledger.join import Join
 from streamal.storage.log import wire
-from streamal.storage.log.base import Outgoing
+from streamal.storage.log.base import Clock, Outgoing
 
 
 @dataclass(frozen=True)
 class Delivery:
     """How some labels came."""
 
-    received_at: float = field(default_factory=time.time)
+    received_at: float | None = None
+    """By default, now."""
     exact_ids: bool = False
     """Whether the ids are the ledger's own, which are never redirected to an `id~hash`."""
     only_known: bool = False
@@ -42,7 +43,10 @@ class PreparedLabels:
 
 
 class LabelIntake:
-    def __init__(self, join: Join, settings: Settings, redact: wire.Redact) -> None:
+    def __init__(
+        self, join: Join, settings: Settings, redact: wire.Redact, clock: Clock = time.time
+    ) -> None:
+        self._clock = clock
         self._are_kept_elsewhere = bool(settings.keep_examples and settings.brokers)
         self._ledger, self._classes, self._redact = join.ledger, join.classes, redact
 
@@ -87,7 +91,7 @@ class LabelIntake:
     def retraction(self, retraction: Retraction) -> tuple[int, list[Outgoing]]:
         """The number of answers that it takes back, and its record unless there are none."""
         count = self._ledger.history.retractable(retraction)
-        return count, [wire.retraction_record(retraction, time.time())] if count else []
+        return count, [wire.retraction_record(retraction, self._clock())] if count else []
 
     def erasures(self, ids: Sequence[str], up_to: float = 0) -> tuple[int, list[Outgoing]]:
         """The number of items that these ids name, and the orders to forget them."""
@@ -100,7 +104,7 @@ class LabelIntake:
                 time_after(item.answers, item.query.happened_at if item.query else 0)
                 for item in items
             ]
-            at = max(time.time(), up_to, *times)
+            at = max(self._clock(), up_to, *times)
             erasure = wire.Erasure(
                 contents=[
                     content_key(id, item.example) for item in items if item.example is not None
@@ -128,8 +132,8 @@ class LabelIntake:
         if ledger.forgotten.covers(id, label) or (is_unknown and ledger.forgotten.get(id)):
             return None
         changes: dict[str, object] = {} if named == label.id else {"id": named}
-        received_at = delivery.received_at
-        if item and item.answers and item.answers[-1].at > time.time():
+        received_at = delivery.received_at or self._clock()
+        if item and item.answers and item.answers[-1].at > self._clock():
             # That answer's clock ran ahead, and must not keep it from being corrected.
             received_at = item.answers[-1].at
             changes |= {"labeled_at": None} if label.example is None else {}
@@ -155,7 +159,7 @@ class LabelIntake:
             return (first.id, first) if is_first else (id, None)
         if item is None or item.example is None or label.label is None:
             return id, item
-        now, answer = time.time(), item.answer
+        now, answer = self._clock(), item.answer
         if item.is_open(now) or (answer and answer.label == label.label):
             return id, item
         later = ledger.latest_variant_asked(id, label.labeled_at or math.inf)

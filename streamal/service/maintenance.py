@@ -28,7 +28,7 @@ class Maintenance:
         self._outcomes = replica.kept and Outcomes(replica, replica.kept)
         self._tidying = threading.Lock()
         self._tidied_at: Mapping[Topic, int] = {}
-        self._next_check = self._next_purge = 0.0
+        self._next_check = self._purged_at = 0.0
 
     def run(self) -> None:
         replica = self._replica
@@ -63,7 +63,11 @@ class Maintenance:
                 if not replica.engine.scrub(self._erase_from_log):
                     return False
                 self._tidied_at = read
-            if time.monotonic() >= self._next_purge:
+            if (
+                not 0
+                <= replica.clock() - self._purged_at
+                < min(PURGE_SECONDS, replica.settings.purge_after)
+            ):
                 self._purge()
         return True
 
@@ -76,7 +80,7 @@ class Maintenance:
             self.heartbeat.beat()
 
     def _purge(self) -> None:
-        replica, now = self._replica, time.time()
+        replica, now = self._replica, self._replica.clock()
         age = replica.settings.purge_after
         deleted, tombstones = replica.engine.purge(now - min(PURGE_GRACE, age), now - age)
         if deleted:
@@ -85,7 +89,7 @@ class Maintenance:
             replica.send_and_wait(Topic.QUERIES, tombstones)
             logger.info("purging %d queries that expired unanswered", len(tombstones))
         else:
-            self._next_purge = time.monotonic() + min(PURGE_SECONDS, age)
+            self._purged_at = now
 
     def _drop_unmatched(self, before_offset: int) -> None:
         replica, limit = self._replica, self._replica.settings.max_unmatched_labels

@@ -4,7 +4,6 @@ A replica keeps the examples that it reads. When a label waits for one of them, 
 the label again with the example, and so every replica learns it.
 """
 
-import time
 from collections.abc import Iterable, Sequence
 
 from streamal.config.rules import FIELD_RULES
@@ -67,7 +66,9 @@ class Outcomes:
             if label.example is not None or label.label is None or label.id not in found:
                 return label
             # With a date, it is an answer given now, and no file that is taught again.
-            return _with_example(label, found[label.id], None if label.taught else time.time())
+            return _with_example(
+                label, found[label.id], None if label.taught else self._replica.clock()
+            )
 
         return [(index, joined(label)) for index, label in labels]
 
@@ -87,7 +88,7 @@ class Outcomes:
         The sample is drawn by id, whatever the outcome, so it shows how common each class is.
         """
         settings = self._replica.settings
-        oldest = time.time() - (settings.keep_examples or 0)
+        oldest = self._replica.clock() - (settings.keep_examples or 0)
         if (old := self._kept.older_than(oldest, FOLLOWED_AT_ONCE)) and settings.outcome_default:
             self._most_kept = max(self._most_kept, self._kept.count())
         for _ in range(MOST_SAMPLED // 200):  # then the other chores get a turn

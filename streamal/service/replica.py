@@ -36,7 +36,7 @@ class Replica:
         offsets: Mapping[Topic, int],
         kept: KeptExamples | None,
     ) -> None:
-        self.settings, self.log, self.engine = settings, log, engine
+        self.settings, self.log, self.engine, self.clock = settings, log, engine, engine.clock
         self.kept = kept
         """None unless `keep_examples` is set."""
         self.started = threading.Event()

@@ -29,7 +29,7 @@ from streamal.storage import state
 from streamal.storage.ledger.reports import Reports
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log.backends import open_log
-from streamal.storage.log.base import FOLLOWED_AT_ONCE, JOINED, Topic, UnavailableError
+from streamal.storage.log.base import FOLLOWED_AT_ONCE, JOINED, Clock, Topic, UnavailableError
 from streamal.storage.log.reading import can_replay
 
 logger = logging.getLogger(__name__)
@@ -41,8 +41,8 @@ class Service:
     Methods raise UnavailableError while the log is down, or the start takes long.
     """
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, clock: Clock = time.time) -> None:
+        self.settings, self.clock = settings, clock
         self.metrics = Metrics(self.status)
         self.reports = Reports(settings.state_dir)
         self._lanes = itertools.count()
@@ -52,11 +52,11 @@ class Service:
         with ExitStack() as resources:
             resources.enter_context(state.hold(self.settings.state_dir))
             ledger = resources.enter_context(closing(Ledger(self.settings.state_dir)))
-            log = resources.enter_context(closing(open_log(self.settings)))
+            log = resources.enter_context(closing(open_log(self.settings, self.clock)))
             deployment = Deployment(self.settings, ledger, log)
             self.settings = settings = deployment.settings
             self._decoder, self._roles = Decoder(settings), Roles(settings)
-            engine = Engine(settings, ledger, self._roles, lambda: can_replay(log))
+            engine = Engine(settings, ledger, self._roles, lambda: can_replay(log), self.clock)
             resources.callback(engine.close)
             if (kept := open_kept(settings, self._roles)) is not None:
                 resources.callback(kept.close)
@@ -206,6 +206,16 @@ class Service:
         if not self._workers.maintenance.tidy(self.settings.broker_timeout):
             logger.warning("erasure from the files waits until nothing else is reading them")
         return known
+
+    def settle(self) -> None:
+        """Return once this replica has read the whole log, and done what its clock makes due."""
+        log, ends = self._running().log, None
+        while ends != (ends := log.ends(Topic.EXAMPLES, *JOINED)):
+            began = time.monotonic()
+            while not (self._workers.has_read_all(began) and self._workers.maintenance.tidy(1)):
+                if self.wait(0.002):
+                    raise UnavailableError("the service is stopping")
+        self._engine().wait_until_relearned()
 
     def _caught_up(self) -> Replica:
         replica = self._running()

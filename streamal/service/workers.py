@@ -88,6 +88,9 @@ class Workers:
             ends = {Topic.QUERIES: self._replica.ends[Topic.QUERIES]}
             self._replica.wait_until_read(ends, READ_BACK_SECONDS)
 
+    def has_read_all(self, since: float) -> bool:
+        return self._examples.quiet_at > since or self._examples.pause is not None
+
     def status(self) -> Status:
         replica, consumer, member = self._replica, self._examples, self._examples.member
         settings, examples = replica.settings, consumer.progress.examples

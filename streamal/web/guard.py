@@ -2,7 +2,7 @@
 
 import asyncio
 import ipaddress
-import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from fastapi import HTTPException
@@ -41,8 +41,8 @@ def is_loopback(host: str) -> bool:
 class Guard:
     """Checks the site, the token and the size, in that order, before any body is read."""
 
-    def __init__(self, app: ASGIApp, settings: WebSettings) -> None:
-        self._app, self._settings = app, settings
+    def __init__(self, app: ASGIApp, settings: WebSettings, clock: Callable[[], float]) -> None:
+        self._app, self._settings, self._clock = app, settings, clock
         self._keyring = Keyring(settings.tokens)
         pictures = " ".join(["img-src 'self' data:", *settings.image_hosts])
         policy = f"{POLICY}; {pictures}".encode()
@@ -83,7 +83,7 @@ class Guard:
             if caller is None:
                 reason = "this needs a valid token, sent as `Authorization: Bearer SECRET`"
                 raise HTTPException(401, reason, {"WWW-Authenticate": "Bearer"})
-            scope.setdefault("state", {})["caller"] = caller._replace(arrived_at=time.time())
+            scope.setdefault("state", {})["caller"] = caller._replace(arrived_at=self._clock())
         self._check_size(int(headers.get("content-length", 0)))
 
     def _check_size(self, size: int) -> None:

@@ -1,7 +1,5 @@
 """Taking labels over HTTP, in the name and within the rights of the caller."""
 
-import time
-
 from streamal.errors import InputError
 from streamal.inputs import documents
 from streamal.messages import Label
@@ -19,7 +17,7 @@ def take_labels(
 ) -> Receipt:
     """Store the good labels of a body, and name the others by their places in it."""
     is_admin = caller.role == "admin"
-    delivery = Delivery(caller.arrived_at or time.time(), exact_ids, only_known=not is_admin)
+    delivery = Delivery(caller.arrived_at, exact_ids, only_known=not is_admin)
     parsed = documents.parse(body)
     messages = parsed if isinstance(parsed, list) else [parsed]
     if len(messages) > MAX_LABELS:

@@ -1,3 +1,4 @@
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from streamal.config.settings import Settings
 from streamal.service.service import Service
 from streamal.web import serve
-from tests.service.helpers import Topics
+from tests.service.helpers import Clock, Topics
 
 
 @pytest.fixture
@@ -13,11 +14,11 @@ def start(tmp_path):
     """Start a service in this process. One that has the same `state` is stopped first."""
     running = {}
 
-    def start(state="state", *, wait=True, **settings):
+    def start(state="state", *, wait=True, clock=time.time, **settings):
         stack = running.setdefault(state, ExitStack())
         stack.close()
         settings = Settings.checked(state_dir=tmp_path / state, **{"port": 0} | settings)
-        service = stack.enter_context(Service(settings))
+        service = stack.enter_context(Service(settings, clock))
         assert not wait or service.wait_ready(90), service.readiness()
         return service
 
@@ -25,6 +26,14 @@ def start(tmp_path):
     yield start
     for stack in running.values():
         stack.close()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """For `start(clock=clock)`. Polls are short too, so that `settle` and a stop are quick."""
+    monkeypatch.setattr("streamal.service.example_consumer.IDLE_SECONDS", 0.005)
+    monkeypatch.setattr("streamal.service.label_consumer.POLL_SECONDS", 0.02)
+    return Clock()
 
 
 @pytest.fixture

@@ -19,6 +19,21 @@ from streamal.storage.ledger.store import Ledger
 from tests.support import wait_until
 
 
+class Clock:
+    """Moves when it is told to, and by a millisecond at each reading, so that events differ."""
+
+    def __init__(self, now=1_800_000_000.0):
+        self.now, self._lock = now, threading.Lock()
+
+    def __call__(self):
+        return self.advance(0.001)
+
+    def advance(self, seconds):
+        with self._lock:
+            self.now = round(self.now + seconds, 3)
+            return self.now
+
+
 def examples(count, start=0):
     points = np.random.default_rng(start).normal(size=(count, 2)).round(4).tolist()
     return [{"id": f"e{start + row}", "x": x, "y": y} for row, (x, y) in enumerate(points)]

@@ -5,7 +5,6 @@ Nothing is stored: at a start the whole project is read, and compared with the l
 
 import logging
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -139,7 +138,7 @@ class Bridge:
 
     def _is_open(self, key: TaskKey) -> bool:
         item = self._item(key)
-        return item is not None and item.is_open(time.time())
+        return item is not None and item.is_open(self._service.clock())
 
     def _item(self, key: TaskKey) -> Item | None:
         return next((item for item in self._service.items(key[:1]) if is_same(item, key)), None)

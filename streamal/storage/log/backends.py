@@ -1,14 +1,15 @@
 """Chooses the log that the settings name."""
 
+import time
 from contextlib import closing
 
 from streamal.config.log import LogSettings
 from streamal.errors import SettingsError
-from streamal.storage.log.base import Log, Record
+from streamal.storage.log.base import Clock, Log, Record
 from streamal.storage.log.embedded import EmbeddedLog
 
 
-def open_log(settings: LogSettings) -> Log:
+def open_log(settings: LogSettings, clock: Clock = time.time) -> Log:
     """The embedded log may be opened only by the process that holds the state directory."""
     if settings.brokers:
         from streamal.storage.log.kafka.log import KafkaLog
@@ -16,7 +17,7 @@ def open_log(settings: LogSettings) -> Log:
         return KafkaLog(settings)
     if settings.require_brokers:
         raise SettingsError("require_brokers is set, but no brokers are: set STREAMAL_BROKERS")
-    return EmbeddedLog(settings)
+    return EmbeddedLog(settings, clock)
 
 
 def recent_examples(settings: LogSettings, count: int) -> list[Record]:

@@ -16,6 +16,8 @@ SENT_AT_ONCE = 5000
 """Longer runs of messages are cut up, so that each part is confirmed in time."""
 
 Headers = list[tuple[str, bytes]]
+Clock = Callable[[], float]
+"""Gives the Unix time. Timeouts do not follow it."""
 
 
 class UnavailableError(StreamalError):

@@ -1,7 +1,6 @@
 """A log in one SQLite file, for one process."""
 
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from streamal.storage.database import connect, scrub, transaction
 from streamal.storage.log.base import (
     FOLLOWED_AT_ONCE,
     JOINED,
+    Clock,
     Headers,
     Identity,
     Log,
@@ -55,9 +55,9 @@ class Stored(NamedTuple):
 class EmbeddedLog(Log):
     """Each topic has one partition. An example is deleted as soon as it is committed."""
 
-    def __init__(self, settings: LogSettings) -> None:
+    def __init__(self, settings: LogSettings, clock: Clock) -> None:
         super().__init__(settings)
-        self._path = settings.state_dir / LOG_FILE
+        self._path, self._clock = settings.state_dir / LOG_FILE, clock
         self._database = connect(self._path, [SCHEMA])
         self._database.execute("PRAGMA synchronous = FULL")  # confirmed means on the disk
         self._grown = threading.Condition()
@@ -73,7 +73,7 @@ class EmbeddedLog(Log):
     def send(self, topic: Topic, messages: Sequence[Outgoing], lane: int = 0) -> int:
         name = topic.value
         with self._grown:
-            start, now = self._ends[topic], int(time.time() * 1000)
+            start, now = self._ends[topic], int(self._clock() * 1000)
             if topic is Topic.EXAMPLES and start - self.committed[topic] >= MOST_WAITING:
                 raise UnavailableError(f"{MOST_WAITING:,} examples are waiting to be read already")
             end = start + len(messages)

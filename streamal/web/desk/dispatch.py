@@ -5,7 +5,6 @@ Each open page is a `Seat`. It posts a `Hand`, which lists the items that it hol
 """
 
 import threading
-import time
 from collections.abc import Sequence
 from typing import Literal
 
@@ -56,7 +55,7 @@ class Dispatcher:
         """Renew a seat's items and add some. `names` are its labeler's, the present one first."""
         seat, holding, dealt = Seat(names[0], hand.seat), hand.holding, []
         with self._lock:
-            now = time.time()
+            now = self._service.clock()
             holders = self._leases.held_by_others(seat, now)
             seconds = second_opinions(self._service, names)
             items = {item.id: item for item in self._service.items(holding)}

@@ -1,6 +1,5 @@
 """Whether labeling helps: the figures of the page's second view."""
 
-import time
 from collections import Counter
 
 import numpy as np
@@ -56,7 +55,7 @@ class Progress(BaseModel):
 
 def report_progress(service: Service) -> Progress:
     reports, task = service.reports, service.task()
-    status, now = service.status(), time.time()
+    status, now = service.status(), service.clock()
     return Progress(
         labels=status.labels,
         quality=status.quality,

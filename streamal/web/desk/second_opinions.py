@@ -1,6 +1,5 @@
 """Which answered items go to a second labeler."""
 
-import time
 from collections.abc import Sequence
 
 from streamal.config.settings import Settings
@@ -17,7 +16,7 @@ def second_opinions(service: Service, names: Sequence[str]) -> list[str]:
     settings = service.settings
     if not settings.second_opinion_share:
         return []
-    since = time.time() - settings.query_ttl
+    since = service.clock() - settings.query_ttl
     first, *others = (service.reports.answered_once(name, since) for name in names)
     by_someone_else = set(first).intersection(*others)
     return [id for id in first if id in by_someone_else and is_for_two(id, settings)]

@@ -1,7 +1,6 @@
 """What the labeling page calls."""
 
 import hashlib
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
@@ -112,7 +111,7 @@ def router(service: Service) -> APIRouter:
             id_field=settings.id_field,
             image_hosts=list(settings.image_hosts),
             lease=settings.lease,
-            now=time.time(),
+            now=service.clock(),
         )
 
     @routes.post("/items", **takes(Hand))
