@@ -31,7 +31,6 @@ from streamal.learning.selection.superseding import judge_again
 from streamal.learning.strategies import choose_strategy
 from streamal.learning.tasks import build_task
 from streamal.learning.threads import one_thread
-from streamal.learning.training.machine_weights import weight_of
 from streamal.learning.training.trainer import Trainer
 from streamal.messages import CHOSEN, DISPUTED, Example, Query
 
@@ -181,8 +180,8 @@ class LearningLoop:
         for item in (change.after for change in changes if change.brings_label and change.after):
             if item.is_machine_labelled and item.query is None:
                 self._selector.disputes.add(item, self._identity(item))
-        if not all((weights := self.trainer.machine_weights).values()):
-            self._selector.disputes.keep(lambda answer: weight_of(answer, weights) > 0)
+        if not all((newest := self.trainer.newest).machine_weights.values()):
+            self._selector.disputes.keep(lambda answer: newest.weight_of(answer) > 0)
 
     @one_thread
     def restore(self, recent: Sequence[Row], waiting: Sequence[Waiting], now: float) -> None:

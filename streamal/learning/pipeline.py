@@ -1,8 +1,8 @@
 """The fitted object: an encoder, a task and a model, with a version."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from streamal.learning.clock import Clock
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.encoder import Encoder
 from streamal.learning.features.matrix import FeatureMatrix
+from streamal.learning.labels.answers import Answer
+from streamal.learning.labels.items import Item
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
 from streamal.learning.models.base import TrainingData, run_due_refits
 from streamal.learning.models.factory import build_model
@@ -22,22 +24,9 @@ from streamal.learning.saved_model import SavedModel
 from streamal.learning.strategies.base import Strategy
 from streamal.learning.tasks import build_task
 from streamal.learning.version import ModelVersion
-from streamal.messages import Example, LabelValue
+from streamal.messages import CHOSEN, Example
 
 EXAMINED_AT_ONCE = 512
-
-
-class RowLabel(NamedTuple):
-    """One row's label. `TrainingData` says what the other fields mean to a model."""
-
-    label: LabelValue
-    weight: float = 1.0
-    tick: float = 0.0
-    delay: float = 0.0
-    from_stream: bool = False
-    is_audit: bool = False
-    origin: object = None
-    """With the example and the label, this makes up the row's part in the version."""
 
 
 class Pipeline:
@@ -52,6 +41,8 @@ class Pipeline:
         self.model = build_with_priors(settings, self.task, build)
         self._follow(encoder)
         self.clock = Clock(settings.query_ttl)
+        self.machine_weights: Mapping[str | None, float] = {}
+        """By labeler. Whoever fits the pipeline adds to it, and changes no weight that is there."""
         self.labels = 0
         self.set_aside = 0
         """Labels that the model failed on, or that the classes as now set do not allow."""
@@ -76,34 +67,66 @@ class Pipeline:
     def version(self) -> int:
         return int(self._version)
 
-    def learn(self, features: FeatureMatrix, labels: Sequence[RowLabel]) -> None:
-        """Learn a label for each row. Slow fitting is left to `model.due_refit`."""
-        targets = {}
-        for row, (example, each) in enumerate(zip(features.examples, labels, strict=True)):
+    def fit(
+        self,
+        items: Sequence[Item],
+        features: FeatureMatrix,
+        unlabeled: FeatureMatrix | None = None,
+        now: float = np.inf,
+        counted: Container[str] = (),
+    ) -> None:
+        """Learn from more labelled items, whose rows are `features`, and from `unlabeled` rows.
+
+        Each item advances the clock, but for the `counted` ids. Slow work is left to `refit`.
+        """
+        if unlabeled is not None and len(unlabeled):
+            self.model.observe(unlabeled)
+        rows, columns = [], []
+        for row, item in enumerate(items):
+            answer, query = item.answer, item.query
+            assert answer is not None
+            assert answer.label is not None
+            if not (weight := self.weight_of(answer)):
+                continue
+            if item.id not in counted:
+                self.clock.advance(item.seen_at, now)
             try:
-                targets[row] = self.task.encode(each.label)
+                target = self.task.encode(answer.label)
             except InputError:
                 self.set_aside += 1
-            else:
-                self._version.add((each.origin, example, self.task.resolve(each.label)))
-        if not targets:
-            return
-        weights, ticks, delays, from_stream, is_audit = map(
-            np.array, zip(*(labels[row][1:6] for row in targets), strict=True)
-        )
-        if len(targets) < len(labels):
-            features = features.take(np.array(list(targets)))
-        values = np.array(list(targets.values()), float)
-        data = TrainingData(features, values, weights, ticks, from_stream, is_audit, delays)
-        failed = self.model.learn(data)
-        self.labels += len(data) - failed
-        self.set_aside += failed
+                continue
+            self._version.add(self._mark(item))
+            tick, is_asked = self.clock.tick_of(item.seen_at), query and query.reason != CHOSEN
+            delay = max(self.clock.tick_of(answer.at) - tick, 0) if is_asked else 0.0
+            rows.append(row)
+            is_drawn = item.is_sampled
+            columns.append(
+                (1.0 * target, weight, tick, bool(is_asked or is_drawn), is_drawn, delay)
+            )
+        if rows:
+            features = features if len(rows) == len(items) else features.take(np.array(rows))
+            failed = self.model.learn(TrainingData(features, *map(np.array, zip(*columns))))  # noqa: B905
+            self.labels += len(rows) - failed
+            self.set_aside += failed
 
-    def discount(self, example: Example, label: RowLabel) -> None:
+    def weight_of(self, answer: Answer) -> float:
+        """How far an answer is trusted, against a person's."""
+        if answer.source != "machine":
+            return 1.0
+        confidence = 1.0 if answer.confidence is None else answer.confidence
+        return self.machine_weights.get(answer.labeler, 0) * confidence
+
+    def discount(self, item: Item) -> None:
         """Take a label out of the count and the version. The model still holds it."""
-        if (target := self.task.meaning(label.label)) is not None:
-            self._version.remove((label.origin, example, target))
+        is_learned = item.answer is not None and self.weight_of(item.answer)
+        if is_learned and self.task.meaning(item.label) is not None:
+            self._version.remove(self._mark(item))
             self.labels = max(self.labels - 1, 0)
+
+    def _mark(self, item: Item) -> object:
+        """All that tells one label from another."""
+        origin = item.id, item.answer and item.answer.source
+        return origin, item.example, self.task.meaning(item.label)
 
     def refit(self) -> None:
         run_due_refits(self.model)

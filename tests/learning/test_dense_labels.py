@@ -8,16 +8,18 @@ from tests.learning.streams import Clock, Replica, accuracy, batches, blobs, spl
 
 
 def drain(rows, *, is_backlog):
-    """Answer a tenth of the rows. Gives the replica, and the number of its refits."""
-    replica, refits = Replica(Clock(), model="gp", classes="a,b,c", budget=0.1), 0
+    """Answer a tenth of the rows. A batch and a refit each take 0.1 s. Also gives the refits."""
+    replica, refits = Replica(clock := Clock(), model="gp", classes="a,b,c", budget=0.1), 0
     for number, batch in enumerate(batches(rows, 200)):
-        examples, now = split(batch)[0], replica.clock()
+        clock.now += 0.1
+        examples, now = split(batch)[0], clock()
         ids = [str(200 * number + row) for row in range(len(batch))]
         queries = replica.loop.observe(examples, ids, [now] * len(ids), now, is_backlog).queries
         replica.record(queries, [Label(id=q.id, label=rows[int(q.id)]["label"]) for q in queries])
-        while work := replica.loop.trainer.due_work(now):
+        while work := replica.loop.trainer.due_work(clock()):
             work.run()
             work.apply()
+            clock.now += 0.1
             refits += 1
     return replica, refits
 
@@ -27,15 +29,17 @@ def right(replica, rows):
     return np.mean(np.array(replica.loop.predict(examples, None).values) == np.array(truths))
 
 
-def test_a_backlog_is_refitted_less_often_and_predicted_as_well():
+def test_in_a_backlog_fitting_takes_a_sixth_of_the_time_and_then_catches_up():
     rows, unseen = blobs(12_000), blobs(1000, seed=1)
     (live, usual), (behind, fewer) = (drain(rows, is_backlog=each) for each in (False, True))
-    assert fewer < 0.85 * usual
+    assert 1 / 8 < fewer / (fewer + 60) < 1 / 5 < usual / (usual + 60)
+    behind.clock.now += 2
+    behind.work()
     assert behind.stats.labels_learned == live.stats.labels_learned == 1200
     assert right(behind, unseen) > right(live, unseen) - 0.01
 
 
-def test_a_drift_in_a_backlog_does_not_wait_for_the_next_routine_refit():
+def test_a_drift_in_a_backlog_is_followed():
     turned = {"classes": ("b", "c", "a")}
     replica, _ = drain(blobs(8000) + blobs(1200, seed=1, **turned), is_backlog=True)
     assert right(replica, blobs(1000, seed=2, **turned)) > 0.9

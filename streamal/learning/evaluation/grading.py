@@ -66,14 +66,12 @@ class GradingSet:
         learned = set(ids)
         seen = sum(item.id in learned for item in self.items)
         folds = min(max(math.ceil(seen / (HELD_OUT_SHARE * len(ids))), 1), MOST_FOLDS, len(self))
-        predictions: list[Target | None] = [None] * len(self)
-        for fold in range(folds):
-            items = self.items[fold::folds]
-            unseen = {item.id for item in items}
-            pipeline = holdout.fit([id for id in ids if id not in unseen])
-            predictions[fold::folds] = holdout.predict(pipeline, items).values
+        own = [item.id for item in self.items]
+        found: dict[str | None, Target | None] = {}
+        for _, each in holdout.cross_val_predict(ids, [own[fold::folds] for fold in range(folds)]):
+            found.update(zip(each.ids, each.values, strict=True))
         # Other settings may spell the classes otherwise.
-        return list(map(self.task.meaning, predictions))
+        return [self.task.meaning(found.get(id)) for id in own]
 
     def scores(self, predictions: Sequence[Target | None]) -> Floats:
         return np.array(list(map(self.task.score, predictions, self._truths)))

@@ -1,7 +1,7 @@
 """Fitting pipelines on a part of the labels, so that the rest can be predicted unseen."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,14 +9,13 @@ from streamal.config.learner import LearnerSettings
 from streamal.learning.arrays import Floats
 from streamal.learning.features.schema_inference import SchemaInference
 from streamal.learning.features.window import Row
-from streamal.learning.labels.items import Item
-from streamal.learning.labels.memory import MemoryLabelStore
+from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import Embeddings, LabelStore
 from streamal.learning.pipeline import Pipeline
 from streamal.learning.predictions import Predictions
 from streamal.learning.threads import one_thread
-from streamal.learning.training.items import encode_rows, rows_of
-from streamal.learning.training.trainer import Trainer
+from streamal.learning.training.machine_weights import MachineWeights
+from streamal.learning.training.rebuild import Rebuild, encode_rows, rows_of, study
 
 READ_AT_ONCE = 1000
 
@@ -46,61 +45,60 @@ class Holdout:
     estimator: Any = None
     pause: Callable[[], None] = lambda: None
     """Is called between steps. It may sleep, or raise to abandon the work."""
-    _embeddings: dict[str, tuple[bytes, Floats]] = field(default_factory=dict, init=False)
+    view: Callable[[Item], Item] = lambda item: item
+    """Each item is read through this."""
+    _computed: dict[str, tuple[bytes, Floats]] = field(default_factory=dict, init=False)
 
     @one_thread
     def fit(self, ids: Sequence[str]) -> Pipeline:
         """`ids` are in the order of the store's `labelled_ids`."""
-        schema, subset = SchemaInference(self.settings), self._subset(ids)
-        trainer = Trainer(self.settings, schema, subset, tuple, self.estimator)
-        trainer.restore(self.recent)
-        while work := trainer.due_work(self.now, waits=False):
+        schema, machines, chosen = SchemaInference(self.settings), MachineWeights(), set(ids)
+        _, rows = study(schema, self._items, ids, self.recent)
+        pipeline = Pipeline(self.settings, schema.encoder, self.estimator)
+        for item in self._items(id for id in self.store.machine_answered_ids() if id in chosen):
+            machines.record(Change(None, item), pipeline.task)
+        pipeline.machine_weights = machines.current(pipeline.task)
+        rebuild = Rebuild(pipeline, ids, rows, self._items, self._embeddings, self._computed.update)
+        while step := (
+            rebuild.learning_step(self.now) if rebuild.unlearned else rebuild.next_step(self.now)
+        ):
             self.pause()
-            work.run()
-            work.apply()
-        return trainer.pipeline
+            step.run()
+            step.apply()
+        return pipeline
 
     @one_thread
     def predict(self, pipeline: Pipeline, items: Sequence[Item]) -> Predictions:
         self.pause()
-        subset = self._subset(ids := [item.id for item in items])
-        features, new = encode_rows(pipeline.encoder, rows_of(items), subset.embeddings(ids))
-        subset.put_embeddings(new)
+        ids = [item.id for item in items]
+        features, new = encode_rows(pipeline.encoder, rows_of(items), self._embeddings(ids))
+        self._computed.update(new)
         return pipeline.predict(features, ids)
+
+    def cross_val_predict(
+        self, ids: Sequence[str], folds: Iterable[Sequence[str]], left_out: Container[str] = ()
+    ) -> Iterator[tuple[Pipeline, Predictions]]:
+        """Predict each fold, in batches, by a pipeline that has learned the other `ids`.
+
+        None learns those `left_out`. Predictions carry the ids of the items that are still there.
+        """
+        for fold in folds:
+            unseen = set(fold)
+            pipeline = self.fit([id for id in ids if id not in unseen and id not in left_out])
+            for items in self.batches(fold):
+                yield pipeline, self.predict(pipeline, items)
 
     def batches(self, ids: Sequence[str]) -> Iterator[list[Item]]:
         """Those of the items that still have a label, few enough at a time to fit in memory."""
         for start in range(0, len(ids), READ_AT_ONCE):
             self.pause()
-            items = self.store.items(ids[start : start + READ_AT_ONCE])
+            items = self._items(ids[start : start + READ_AT_ONCE])
             if labelled := [item for item in items if item.label is not None]:
                 yield labelled
 
-    def _subset(self, ids: Sequence[str]) -> "_Subset":
-        return _Subset(self.store, ids, self._embeddings)
+    def _items(self, ids: Iterable[str]) -> list[Item]:
+        return list(map(self.view, self.store.items(ids)))
 
-
-class _Subset(MemoryLabelStore):
-    """Some items of another store. New embeddings go to `computed`, which subsets share."""
-
-    def __init__(
-        self, store: LabelStore, ids: Sequence[str], computed: dict[str, tuple[bytes, Floats]]
-    ) -> None:
-        super().__init__(max_waiting=0)
-        self._store, self._ids, self._computed = store, dict.fromkeys(ids), computed
-
-    def get(self, id: str) -> Item | None:
-        return self._store.get(id) if id in self._ids else None
-
-    def labelled_ids(self) -> list[str]:
-        return list(self._ids)
-
-    def machine_answered_ids(self) -> list[str]:
-        return [id for id in self._store.machine_answered_ids() if id in self._ids]
-
-    def embeddings(self, ids: Sequence[str]) -> Embeddings:
+    def _embeddings(self, ids: Sequence[str]) -> Embeddings:
         computed = {id: self._computed[id] for id in ids if id in self._computed}
-        return {**self._store.embeddings(ids), **computed}
-
-    def put_embeddings(self, embeddings: Embeddings) -> None:
-        self._computed.update(embeddings)
+        return {**self.store.embeddings(ids), **computed}

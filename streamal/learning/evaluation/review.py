@@ -3,6 +3,7 @@
 from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -11,9 +12,8 @@ from pydantic import BaseModel, Field
 from streamal.learning.arrays import Floats
 from streamal.learning.evaluation.holdout import Holdout, shuffled
 from streamal.learning.labels.items import Item
-from streamal.learning.labels.memory import MemoryLabelStore
-from streamal.learning.labels.store import Embeddings, LabelStore
 from streamal.learning.pipeline import Pipeline
+from streamal.learning.predictions import Predictions
 from streamal.learning.tasks import Task, build_task
 from streamal.messages import Query, Target
 
@@ -65,29 +65,16 @@ class _Judged(NamedTuple):
         return self.alternative - self.support > CLEAR_MARGIN and not is_confirmed(self.item)
 
 
-class _WithoutDrift(MemoryLabelStore):
-    """Another store's items, as if all had been taught at one moment.
+def _without_drift(times: Sequence[float], item: Item) -> Item:
+    """The item, as if all had been taught at one moment.
 
     A model that follows drift predicts the present, and would find fault with every old label. So
     a queried item's place among the `times` becomes a field instead.
     """
-
-    def __init__(self, store: LabelStore, times: Sequence[float]) -> None:
-        super().__init__(max_waiting=0)
-        self._store, self._times = store, times
-
-    def get(self, id: str) -> Item | None:
-        if (item := self._store.get(id)) is None or (example := item.example) is None:
-            return None
-        if item.query is not None:
-            example = example | {PLACE: bisect(self._times, item.seen_at) / (len(self._times) + 1)}
-        return replace(item, example=example, seen_at=0.0, query=None)
-
-    def machine_answered_ids(self) -> list[str]:
-        return self._store.machine_answered_ids()
-
-    def embeddings(self, ids: Sequence[str]) -> Embeddings:
-        return self._store.embeddings(ids)
+    example = item.example
+    if example is not None and item.query is not None:
+        example = example | {PLACE: bisect(times, item.seen_at) / (len(times) + 1)}
+    return replace(item, example=example, seen_at=0.0, query=None)
 
 
 class LabelReview:
@@ -113,7 +100,7 @@ class LabelReview:
         changed = len(labels ^ self._fitted_on)
         if is_due := self._pipeline is None or changed > REFIT_SHARE * len(labels):
             self._fitted_on, self._times = set(), sorted(item.seen_at for item in items)
-        holdout = replace(holdout, store=_WithoutDrift(holdout.store, self._times), recent=())
+        holdout = replace(holdout, view=partial(_without_drift, self._times), recent=())
         if is_due or self._pipeline is None:
             self._cross_validate(holdout, ids, set())
             # Wrong labels that lie close together hide each other, so fit again without them.
@@ -123,7 +110,8 @@ class LabelReview:
         else:
             self._opinions = {id: self._opinions[id] for id in self._opinions.keys() & ids}
             new = [item.id for item in items if item.id not in self._opinions]
-            self._predict(holdout, self._pipeline, new)
+            for batch in holdout.batches(new):
+                self._note(holdout.predict(self._pipeline, batch))
         judged = self._judge(items, task)
         typical = median([task.score(each.prediction, each.label) for each in judged] or [0])
         found = (_suspect(each, task, typical) for each in judged if not is_confirmed(each.item))
@@ -138,23 +126,20 @@ class LabelReview:
         ]
 
     def _cross_validate(self, holdout: Holdout, ids: Sequence[str], left_out: set[str]) -> None:
-        self._opinions = {}
-        for fold in range(min(FOLDS, len(ids))):
-            unseen = left_out.union(ids[fold::FOLDS])
-            self._pipeline = holdout.fit([id for id in ids if id not in unseen])
-            self._predict(holdout, self._pipeline, ids[fold::FOLDS])
+        self._opinions, folds = {}, [ids[fold::FOLDS] for fold in range(min(FOLDS, len(ids)))]
+        for pipeline, predictions in holdout.cross_val_predict(ids, folds, left_out):
+            self._pipeline = pipeline
+            self._note(predictions)
 
-    def _predict(self, holdout: Holdout, pipeline: Pipeline, ids: Sequence[str]) -> None:
-        for items in holdout.batches(ids):
-            predictions = holdout.predict(pipeline, items)
-            shares, spreads = predictions.probabilities, predictions.distribution.spread
-            for row, (item, value) in enumerate(zip(items, predictions.values, strict=True)):
-                self._opinions[item.id] = _Opinion(
-                    value,
-                    predictions.classes,
-                    None if shares is None else shares[row],
-                    0 if spreads is None else float(spreads[row]),
-                )
+    def _note(self, predictions: Predictions) -> None:
+        shares, spreads = predictions.probabilities, predictions.distribution.spread
+        for row, (id, value) in enumerate(zip(predictions.ids, predictions.values, strict=True)):
+            self._opinions[str(id)] = _Opinion(
+                value,
+                predictions.classes,
+                None if shares is None else shares[row],
+                0 if spreads is None else float(spreads[row]),
+            )
 
 
 def is_confirmed(item: Item) -> bool:

@@ -1,12 +1,14 @@
 """What a pipeline asks of a model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from streamal.learning.arrays import Bools, Floats, Ints, State
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
+from streamal.learning.threads import one_thread
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,14 +39,21 @@ class TrainingData:
         return TrainingData(self.features.take(rows), *numbers, *flags, delays)
 
 
-class Refit(Protocol):
+class Refit:
     """Slow fitting, split so that a service can go on scoring and learning meanwhile."""
 
+    def __init__(self, fit: Callable[[], Any], adopt: Callable[[Any], None]) -> None:
+        """`fit` works on a snapshot, and `adopt` gives its result to the model."""
+        self._fit, self._adopt = fit, adopt
+
+    @one_thread
     def run(self) -> None:
         """Do the work. Any thread may call this while another uses the model."""
+        self._result = self._fit()
 
     def apply(self) -> None:
-        """Give the model the result. It is quick, and needs sole use of the model."""
+        """It is quick, and needs sole use of the model."""
+        self._adopt(self._result)
 
 
 class Predictor(Protocol):

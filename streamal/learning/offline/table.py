@@ -12,8 +12,10 @@ from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.paths import label_at
 from streamal.learning.features.schema_inference import SchemaInference
 from streamal.learning.features.values import is_blank, to_number
+from streamal.learning.labels.answers import Answer
+from streamal.learning.labels.items import Item
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
-from streamal.learning.pipeline import Pipeline, RowLabel
+from streamal.learning.pipeline import Pipeline
 from streamal.learning.predictions import Predictions
 from streamal.learning.tasks import Task
 from streamal.messages import Example
@@ -87,8 +89,9 @@ def fit_table(
     pipeline = Pipeline(settings, schema.encoder, estimator)
     encode_labels(labels, pipeline.task)
     # Files are often sorted, and models that learn online favour what came last.
-    pipeline.model.observe(features.take(rng.permutation(len(rows))))
+    unlabeled = features.take(rng.permutation(len(rows)))
     labelled = rng.permutation(np.array(list(labels), np.intp))
-    pipeline.learn(features.take(labelled), [RowLabel(labels[row]) for row in labelled.tolist()])
+    items = [Item("", rows[at], answers=(Answer(labels[at], None, 0),)) for at in labelled.tolist()]
+    pipeline.fit(items, features.take(labelled), unlabeled, counted={""})
     pipeline.refit()
     return FittedTable(pipeline, features, labelled, rng)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -84,13 +84,7 @@ class MachineWeights:
         self._kappas.pop(answer.labeler, None)
 
 
-def weight_of(answer: Answer, weights: Weights) -> float:
-    if answer.source != "machine":
-        return 1.0
-    return weights.get(answer.labeler, 0) * (1 if answer.confidence is None else answer.confidence)
-
-
-def differ(learned: Weights, current: Weights) -> bool:
+def differ(learned: Mapping[str | None, float], current: Weights) -> bool:
     return any(
         max(weight, current[labeler]) > TOLERANCE * min(weight, current[labeler])
         for labeler, weight in learned.items()

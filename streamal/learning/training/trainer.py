@@ -10,21 +10,23 @@ from typing import Any
 from streamal.config.learner import LearnerSettings
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.schema_inference import SchemaInference
-from streamal.learning.features.window import RECENT, RecentWindow, Row
+from streamal.learning.features.window import RecentWindow, Row
 from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import LabelStore
 from streamal.learning.models.base import Refit
 from streamal.learning.pipeline import Pipeline
-from streamal.learning.training.items import discount, encode_rows, learn_changes, rows_of
-from streamal.learning.training.machine_weights import MachineWeights, Weights, differ
-from streamal.learning.training.rebuild import Rebuild
-from streamal.learning.training.spacing import RefitSpacing
+from streamal.learning.training.machine_weights import MachineWeights, differ
+from streamal.learning.training.rebuild import Rebuild, encode_rows, rows_of, study
 from streamal.messages import Example
 
 QUIET_SECONDS, LONGEST_WAIT = 0.5, 10.0
 """Corrections come in runs, so a rebuild waits for a pause in them, but not for ever."""
 MOST_OVERRIDDEN = 0.02
 """A person's label is learned on top of a machine's. Past this share of them, a rebuild starts."""
+FITTING_SHARE = 1 / 6
+"""The share of the time that fitting gets while the stream is behind."""
+PAUSE_SECONDS = 2.0
+"""A backlog from which no batch has come for so long has ended."""
 
 
 class Trainer:
@@ -42,12 +44,17 @@ class Trainer:
         self.pipeline = Pipeline(settings, schema.encoder, estimator)
         self.recent = RecentWindow()
         self._stream_rows = self._overridden = 0
-        self._machines, self._spacing = MachineWeights(), RefitSpacing()
-        self.machine_weights: Weights = {}
-        """Each machine labeler's weight in the newest pipeline. A change needs a rebuild."""
+        self._machines = MachineWeights()
+        self._behind_until = self._rest_until = 0.0
+        self._working_since: float | None = None
         self._corrections: tuple[float, float] | None = None
         """The times of the first and the last correction that no pipeline reflects yet."""
         self._rebuild: Rebuild | None = None
+
+    @property
+    def newest(self) -> Pipeline:
+        """The pipeline that is being built, or else the one in use."""
+        return self.pipeline if self._rebuild is None else self._rebuild.pipeline
 
     @property
     def is_relearning(self) -> bool:
@@ -59,14 +66,13 @@ class Trainer:
         """Learn what the stream looks like, and encode its next rows for `pipeline`."""
         features = self._schema.observe(examples)
         self._stream_rows += len(examples)
-        self._spacing.note_rows(len(examples), now, is_backlog)
+        self._behind_until = now + PAUSE_SECONDS * is_backlog
         self.recent.add(examples, ids, is_backlog)
         if self._follow_schema(now):
             return features
         if self._is_outdated:
             features = self.pipeline.encoder.encode(examples)
-        if len(features):
-            self.pipeline.model.observe(features)
+        self.pipeline.fit((), FeatureMatrix(), features)
         return features
 
     def record(self, changes: Sequence[Change], now: float) -> None:
@@ -75,46 +81,59 @@ class Trainer:
         if is_reweighed or any(map(self._is_correction, changes)):
             self._corrections = (self._corrections[0] if self._corrections else now, now)
         new = [change.after for change in changes if change.brings_label and change.after]
-        self._spacing.note_labels(len(new))
         if self._rebuild is not None:
-            self._rebuild.add(item.id for item in new)
+            self._rebuild.unlearned.extend(item.id for item in new)
         stand_ins = self._study(new)
         if self._follow_schema(now):
             return
-        pipeline, stored = self.pipeline, self._store.embeddings([item.id for item in new])
-        if stand_ins:
-            pipeline.model.observe(encode_rows(pipeline.encoder, stand_ins, stored)[0])
-        self._store.put_embeddings(
-            learn_changes(pipeline, changes, self.machine_weights, stored, now)
-        )
+        pipeline, items, counted = self.pipeline, [], set()
+        for change in changes:
+            if (item := change.after) is None:
+                continue
+            if change.brings_label or change.overrides_machine:
+                items.append(item)
+                counted |= set() if change.brings_example else {item.id}
+            elif change.brings_example:
+                pipeline.clock.advance(item.seen_at, now)
+        if items:
+            stored = self._store.embeddings([item.id for item in items])
+            features, computed = encode_rows(pipeline.encoder, rows_of(items), stored)
+            unlabeled, _ = encode_rows(pipeline.encoder, stand_ins, {**stored, **computed})
+            pipeline.fit(items, features, unlabeled, now, counted)
+            self._store.put_embeddings(computed)
 
     def forget(self, identities: Container[Hashable]) -> None:
         self.recent.keep(lambda each: self._schema.encoder.identity(each) not in identities)
 
     def restore(self, recent: Sequence[Row]) -> None:
         """Start a rebuild from the store, given some `recent` unlabeled examples."""
-        ids, known = self._store.labelled_ids(), {id for id, _ in recent}
-        latest = self._store.items(id for id in ids[-RECENT:] if id not in known)
-        spread = self._store.items(ids[:: max(len(ids) // RECENT, 1)])
-        self._remember([*rows_of(latest), *recent])
+        spread, rows = study(self._schema, self._store.items, self._store.labelled_ids(), recent)
+        self._remember(rows)
         self._stream_rows = len(recent)
-        for rows in (rows_of(spread), recent):
-            self._schema.study([example for _, example in rows])
         self._watch_for_leaks(spread)
         for item in self._store.items(self._store.machine_answered_ids()):
             self._machines.record(Change(None, item), self.pipeline.task)
         self._start()
 
     def due_work(self, now: float, *, waits: bool = True) -> Refit | None:
-        """The next slow step, if any. Unless it `waits`, a rebuild follows a correction at once."""
+        """The next slow step, if any. Call it again as soon as that is done.
+
+        If it `waits`, corrections are gathered, and a backlog gets most of the time.
+        """
+        if self._working_since is not None:
+            self._rest_until = now + (now - self._working_since) * (1 / FITTING_SHARE - 1)
+            self._working_since = None
+        if waits and now < min(self._rest_until, self._behind_until):
+            return None
         if self._rebuild is None and self._is_rebuild_due(now, waits):
             self._start()
         if self._rebuild is None:
-            return self.pipeline.model.due_refit(self._spacing.factor(self.pipeline.labels, now))
-        if step := self._rebuild.next_step(self.machine_weights, now):
-            return step
-        self._swap(self._rebuild, now)
-        return self.due_work(now, waits=waits)
+            work = self.pipeline.model.due_refit()
+        elif not (work := self._rebuild.next_step(now)):
+            self._swap(self._rebuild, now)
+            return self.due_work(now, waits=waits)
+        self._working_since = now if work and waits else None
+        return work
 
     @property
     def _is_outdated(self) -> bool:
@@ -136,7 +155,7 @@ class Trainer:
                 new.append(after)
             elif before and change.overrides_machine:
                 self._overridden += 1
-                discount(pipeline, before, self.machine_weights)
+                pipeline.discount(before)
         if new and pipeline.labels:
             features, _ = encode_rows(pipeline.encoder, rows_of(new), {})
             for item, prediction in zip(new, pipeline.predict(features).values, strict=True):
@@ -144,9 +163,10 @@ class Trainer:
                 if item.answer and answer is not None and prediction is not None:
                     self._machines.note_forecast(item.answer.labeler, answer, prediction)
         weights = self._machines.current(pipeline.task)
-        self.machine_weights = weights | self.machine_weights
+        for each in (pipeline, self.newest):
+            each.machine_weights = {**weights, **each.machine_weights}
         is_stale = self._overridden > MOST_OVERRIDDEN * pipeline.labels
-        return is_stale or differ(self.machine_weights, weights)
+        return is_stale or differ(self.newest.machine_weights, weights)
 
     def _is_correction(self, change: Change) -> bool:
         if change.before is None or change.before.label is None:
@@ -206,13 +226,16 @@ class Trainer:
 
     def _start(self) -> Rebuild:
         pipeline = Pipeline(self._settings, self._schema.encoder, self._estimator)
-        self.machine_weights = self._machines.current(pipeline.task)
-        self._overridden = 0
-        self._corrections, self._rebuild = None, Rebuild(pipeline, self._store, list(self.recent))
+        pipeline.machine_weights = self._machines.current(pipeline.task)
+        self._overridden, self._corrections, store = 0, None, self._store
+        reading = store.items, store.embeddings, store.put_embeddings
+        self._rebuild = Rebuild(pipeline, store.labelled_ids(), list(self.recent), *reading)
         return self._rebuild
 
     def _swap(self, rebuild: Rebuild, now: float) -> None:
-        self.pipeline, self._rebuild = rebuild.finish(self.machine_weights, now), None
+        (step := rebuild.learning_step(now)).run()
+        step.apply()
+        self.pipeline, self._rebuild = rebuild.pipeline, None
         for seen_at in self._waiting():
             self.pipeline.clock.advance(seen_at, now)
         if not self._is_outdated:
