@@ -87,6 +87,8 @@ class Audit(Message):
     prediction: Target | None
     probability: float = Field(gt=0, le=1, description="The chance that the item had to be drawn")
     had_labels: bool = Field(False, description="If so, a missing prediction is a wrong one")
+    confidence: float | None = Field(None, ge=0, le=1, description="How sure the model was")
+    mean_confidence: float | None = Field(None, ge=0, le=1, description="Over the item's batch")
 
 
 class Traffic(Message):

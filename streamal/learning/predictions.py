@@ -1,6 +1,7 @@
 """A batch's predictions, kept as arrays until somebody needs them one by one."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,15 @@ class Predictions:
     def probabilities(self) -> Floats | None:
         """One column for each of `classes`."""
         return self.distribution.probabilities
+
+    @cached_property
+    def confidence(self) -> Floats:
+        """The probability of the likeliest label. It is 0 for numbers, and for no prediction."""
+        if (shares := self.probabilities) is None:
+            return np.zeros(len(self))
+        if self.distribution.is_multilabel:
+            shares = np.maximum(shares, 1 - shares).prod(axis=1, keepdims=True)
+        return np.where(self.made, shares.max(axis=1, initial=0), 0).astype(float).clip(0, 1)
 
     @property
     def values(self) -> list[Target | None]:

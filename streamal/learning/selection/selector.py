@@ -151,7 +151,13 @@ class Selector:
         chance = self._settings.audit_share * self.budget.labels_per_example
         if chance > 0 and len(drawn := np.flatnonzero(self._draw(batch.ids) < chance)):
             for row, value in zip(drawn.tolist(), served.values_at(start + drawn), strict=True):
-                audit = Audit(prediction=value, probability=chance, had_labels=served.has_labels)
+                audit = Audit(
+                    prediction=value,
+                    probability=chance,
+                    had_labels=served.has_labels,
+                    confidence=served.confidence[start + row],
+                    mean_confidence=served.confidence.mean(),
+                )
                 self._audits.append((batch.candidate(row, round.pipeline.encoder), audit))
 
     def _ask_audits(self, round: Round) -> None:
