@@ -23,7 +23,7 @@ from streamal.storage.ledger.store import Ledger
 from streamal.storage.log import wire
 from streamal.storage.log.backends import open_log
 from streamal.storage.log.base import JOINED, SENT_AT_ONCE, Outgoing, StorageError, Topic
-from streamal.storage.log.reading import read_rules, read_to_end
+from streamal.storage.log.reading import read_joined, read_rules
 
 
 class BrokerClient:
@@ -66,9 +66,11 @@ class BrokerClient:
                 labels.append((index, wire.checked_label(message)))
             except InputError as error:
                 refused.append(Refusal.of(index, error))
-        prepared = intake.prepare(labels, Delivery(), self._log.max_bytes(Topic.LABELS))
+        limits = {topic: self._log.max_bytes(topic) for topic in JOINED}
+        prepared = intake.prepare(labels, Delivery(), limits)
+        self._send(Topic.QUERIES, prepared.examples)
         self._send(Topic.LABELS, prepared.records)
-        self._catch_up(self._join, Topic.LABELS)
+        self._catch_up(self._join)
         return intake.receipt(prepared) + Receipt(accepted=0, refused=refused)
 
     def retract(self, retraction: Retraction) -> int:
@@ -109,14 +111,12 @@ class BrokerClient:
             # The task is not known, and a default must not cost any label.
             settings = settings.model_copy(update={"max_classes": sys.maxsize})
         join = Join(self._resources.enter_context(closing(Ledger(Path(folder)))), settings)
-        for topic in JOINED:
-            self._catch_up(join, topic)
+        self._catch_up(join)
         return join
 
-    def _catch_up(self, join: Join, topic: Topic) -> None:
-        start, timeout = join.ledger.offsets[topic], self.settings.broker_timeout
-        for records, position in read_to_end(self._log, topic, start, timeout):
-            join.apply({topic: records}, {topic: position})
+    def _catch_up(self, join: Join) -> None:
+        for poll in read_joined(self._log, join.ledger.offsets, self.settings.broker_timeout):
+            join.apply(*poll)
 
     def _require_topics(self) -> None:
         """A mistyped name must not pass for a log without labels."""

@@ -61,12 +61,16 @@ class DeadLetters:
         return mark
 
     def _value(self, record: Record) -> bytes | None:
-        """A record that could not be read may hold an excluded field anywhere, and is withheld."""
-        replica = self._replica
-        if not (replica.settings.exclude_fields or replica.settings.include_fields):
-            return record.value or b""
-        if record.topic == replica.settings.labels_topic:
-            with suppress(InputError):
-                label = wire.redacted(wire.read_label(record), replica.engine.encoder.redact)
-                return label.model_dump_json(exclude_defaults=True).encode()
+        """A record that could not be read may hold an excluded field anywhere, and is withheld.
+
+        A label's example is never copied, as `forget` could not reach it here.
+        """
+        settings = self._replica.settings
+        is_label = record.topic == settings.labels_topic
+        if not (settings.exclude_fields or settings.include_fields):
+            return wire.without_example(record) if is_label else record.value or b""
+        with suppress(InputError):
+            if is_label:
+                label = wire.read_label(record)
+                return label.model_dump_json(exclude_defaults=True, exclude={"example"}).encode()
         return None

@@ -32,7 +32,15 @@ from streamal.storage.ledger.join import Join
 from streamal.storage.ledger.retention import Retention
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.ledger.unlabeled import Unlabeled
-from streamal.storage.log.base import Clock, Outgoing, Record, Topic, UnavailableError
+from streamal.storage.log import wire
+from streamal.storage.log.base import (
+    FOLLOWED_AT_ONCE,
+    Clock,
+    Outgoing,
+    Record,
+    Topic,
+    UnavailableError,
+)
 
 
 class Engine:
@@ -86,9 +94,16 @@ class Engine:
         with self._writing():
             changes = self._join.apply(records, offsets)
             if self._is_restored:
+                if ids := set(self._join.forgotten_ids):
+                    self._forget_unlabeled(ids)
                 self._loop.record(changes, self.clock())
                 self.work_may_be_due.set()
             return changes, self._join.rules
+
+    def _forget_unlabeled(self, ids: Collection[str]) -> None:
+        rows = [(id, each) for id, each in self._loop.trainer.recent if id and id in ids]
+        with self._ledger.transaction():
+            self._ledger.forgotten.note_erased((id, self._redact(each)) for id, each in rows)
 
     def restore(self, latest: Callable[[], Unlabeled]) -> int:
         """Learn from the ledger once it has caught up, and give the number of labels.
@@ -104,6 +119,7 @@ class Engine:
             # A model may put off its fit until it is asked.
             pipeline = self._loop.pipeline
             pipeline.predict(pipeline.encoder.encode([{}]))
+            self._ledger.set_fact("is_partial", False)
             self._is_restored = True
             return pipeline.labels
 
@@ -184,10 +200,10 @@ class Engine:
     # Labels that are handed in
 
     def prepare_labels(
-        self, labels: Sequence[tuple[int, Label]], delivery: Delivery, max_bytes: int
+        self, labels: Sequence[tuple[int, Label]], delivery: Delivery, limits: Mapping[Topic, int]
     ) -> PreparedLabels:
         with self._reading():
-            return self._intake.prepare(labels, delivery, max_bytes)
+            return self._intake.prepare(labels, delivery, limits)
 
     def receipt(self, prepared: PreparedLabels) -> Receipt:
         with self._lock:
@@ -277,9 +293,21 @@ class Engine:
 
     # Maintenance
 
-    def repairs(self) -> list[Outgoing]:
+    def repairs(self, topic: Topic) -> list[Outgoing]:
+        """What a topic lacks, for a new replica to reach this ledger's items and erasures."""
         with self._lock:
-            return self._join.retention.repairs()
+            if topic is Topic.QUERIES:
+                return self._join.retention.repairs()
+            contents = self._ledger.forgotten.unpublished(FOLLOWED_AT_ONCE)
+            return [wire.contents_record(*each) for each in contents]
+
+    def set_aside(self, ids: Sequence[str]) -> list[Label]:
+        with self._lock:
+            return self._join.retention.set_aside(ids)
+
+    def drop_set_aside(self, ids: Sequence[str]) -> None:
+        with self._retaining() as retention:
+            retention.drop_set_aside(ids)
 
     def purge(self, purged_before: float, expired_before: float) -> tuple[int, list[Outgoing]]:
         """Delete the items that were purged, and give their number and the next tombstones."""
@@ -288,7 +316,8 @@ class Engine:
 
     def drop_unmatched(self, before_offset: int) -> int:
         with self._retaining() as retention:
-            return retention.drop_unmatched(self._settings.max_unmatched_labels, before_offset)
+            most, keeps = self._settings.max_unmatched_labels, bool(self._settings.keep_examples)
+            return retention.drop_unmatched(most, before_offset, sets_aside=keeps)
 
     def scrub(self, erase_from_log: Callable[[Ledger], bool]) -> bool:
         """Make what was erased unreadable in the files, if that is due. False means "ask again".

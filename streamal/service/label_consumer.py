@@ -17,6 +17,7 @@ from streamal.service.replica import Replica, Stopped
 from streamal.storage.ledger.unlabeled import Unlabeled
 from streamal.storage.log import wire
 from streamal.storage.log.base import JOINED, Reader, Record, Topic, UnavailableError
+from streamal.storage.log.reading import JoinedReader
 
 POLL_SECONDS = 0.5
 
@@ -34,24 +35,23 @@ class LabelConsumer:
         # Queries first, so that labels find their examples.
         ends = replica.retry(self.heartbeat, lambda: replica.log.ends(*JOINED))
         replica.note_ends(ends)
-        for topic in JOINED:
-            self._catch_up(topic, ends[topic])
-        labels = replica.engine.restore(self._latest_examples)
-        with closing(self._open(replica.offsets)) as reader:
+        if replica.offsets[Topic.QUERIES] < ends[Topic.QUERIES]:
+            offsets = {Topic.QUERIES: replica.offsets[Topic.QUERIES]}
+            with self._open(lambda: replica.log.follow(offsets)) as reader:
+                self._catch_up(reader, {Topic.QUERIES: ends[Topic.QUERIES]})
+        with self._open(lambda: JoinedReader(replica.log, replica.offsets)) as reader:
+            self._catch_up(reader, ends)
+            labels = replica.engine.restore(self._latest_examples)
             replica.started.set()
             logger.info("learned %d labels in %.1f s", labels, time.monotonic() - began)
             while not replica.stopping.is_set():
                 self._turn(reader, JOINED)
 
-    def _catch_up(self, topic: Topic, end: int) -> None:
-        replica = self._replica
-        if replica.offsets[topic] >= end:
-            return
-        with closing(self._open({topic: replica.offsets[topic]})) as reader:
-            while replica.offsets[topic] < end:
-                if replica.stopping.is_set():
-                    raise Stopped
-                self._turn(reader, (topic,))
+    def _catch_up(self, reader: Reader, ends: Mapping[Topic, int]) -> None:
+        while not self._replica.wait_until_read(ends, 0):
+            if self._replica.stopping.is_set():
+                raise Stopped
+            self._turn(reader, tuple(ends))
 
     def _latest_examples(self) -> Unlabeled:
         """From the end of the examples topic. If that fails, only a head start is lost."""
@@ -64,8 +64,8 @@ class LabelConsumer:
                 return Unlabeled([row[:2] for row in rows], rows)
         return Unlabeled([], [])
 
-    def _open(self, offsets: Mapping[Topic, int]) -> Reader:
-        return self._replica.retry(self.heartbeat, lambda: self._replica.log.follow(offsets))
+    def _open(self, follow: Callable[[], Reader]) -> closing[Reader]:
+        return closing(self._replica.retry(self.heartbeat, follow))
 
     def _turn(self, reader: Reader, topics: tuple[Topic, ...]) -> None:
         replica, is_live = self._replica, self._replica.started.is_set()
@@ -74,7 +74,7 @@ class LabelConsumer:
         if not (moved := dict(positions.items() - replica.offsets.items())):
             return
         if is_live and (replica.settings.text_encoder or replica.settings.field_encoders):
-            self._embed_taught(records.get(Topic.LABELS, ()))
+            self._embed_taught([*records.get(Topic.QUERIES, ()), *records.get(Topic.LABELS, ())])
         changes, rules = replica.engine.apply(records, moved)
         replica.note_read(moved)
         if is_live:
@@ -87,7 +87,10 @@ class LabelConsumer:
         examples = []
         for record in records:
             with suppress(InputError):
-                examples.append(wire.read_label(record).example)
+                if record.topic == self._replica.settings.labels_topic:
+                    examples.append(wire.read_label(record).example)
+                elif wire.example_key(record):
+                    examples.append(wire.read_taught(record.value or b"").example)
         self._replica.engine.encoder.embed(list(filter(None, examples)))
 
     def _time_answers(self, changes: list[Change]) -> None:

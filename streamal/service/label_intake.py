@@ -5,7 +5,7 @@ A service and a command that works on the topics themselves both go through here
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from streamal.config.settings import Settings
@@ -20,7 +20,7 @@ from streamal.service.intake import Receipt, Refusal, within_limit
 from streamal.storage.ledger.addressing import addressee
 from streamal.storage.ledger.join import Join
 from streamal.storage.log import wire
-from streamal.storage.log.base import Clock, Outgoing
+from streamal.storage.log.base import Clock, Outgoing, Topic
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Delivery:
 
 @dataclass
 class PreparedLabels:
+    examples: list[Outgoing] = field(default_factory=list)
+    """For the queries topic. They must be confirmed before the `records` are sent."""
     records: list[Outgoing] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
     receipt: Receipt = field(default_factory=lambda: Receipt(accepted=0))
@@ -51,7 +53,7 @@ class LabelIntake:
         self._ledger, self._classes, self._redact = join.ledger, join.classes, redact
 
     def prepare(
-        self, labels: Sequence[tuple[int, Label]], delivery: Delivery, max_bytes: int
+        self, labels: Sequence[tuple[int, Label]], delivery: Delivery, limits: Mapping[Topic, int]
     ) -> PreparedLabels:
         """Each label comes with its place in the list that was handed in."""
         prepared, task = PreparedLabels(), self._classes.task.copy()
@@ -61,11 +63,10 @@ class LabelIntake:
                     prepared.records += self.erasures([label.id], label.labeled_at or 0)[1]
                 elif found := self._addressed(wire.redacted(label, self._redact), delivery):
                     label, received_at = found
-                    record = within_limit(wire.label_record(label, received_at), max_bytes)
-                    if label.example:
-                        wire.parse_label(record[1] or b"")  # what is confirmed must be readable
+                    examples, record = _records(label, received_at, limits)
                     if label.label is not None:
                         _admit(label, task)
+                    prepared.examples += examples
                     prepared.records.append(record)
                     prepared.labels.append(label)
                 else:
@@ -129,10 +130,11 @@ class LabelIntake:
         is_unknown = label.example is None and (item is None or item.example is None)
         if is_unknown and delivery.only_known and label.label is not None:
             raise InputError("this item was never asked about, or has been erased", "unknown_id")
-        if ledger.forgotten.covers(id, label) or (is_unknown and ledger.forgotten.get(id)):
+        received_at = delivery.received_at or self._clock()
+        sent_at = None if label.example is None else received_at
+        if ledger.forgotten.covers(id, label, sent_at) or (is_unknown and ledger.forgotten.get(id)):
             return None
         changes: dict[str, object] = {} if named == label.id else {"id": named}
-        received_at = delivery.received_at or self._clock()
         if item and item.answers and item.answers[-1].at > self._clock():
             # That answer's clock ran ahead, and must not keep it from being corrected.
             received_at = item.answers[-1].at
@@ -175,6 +177,18 @@ class LabelIntake:
                 "ambiguous_id",
             )
         return id, item
+
+
+def _records(
+    label: Label, received_at: float, limits: Mapping[Topic, int]
+) -> tuple[list[Outgoing], Outgoing]:
+    """Those for the queries topic, and the one for the labels topic."""
+    if label.example is None:
+        return [], within_limit(wire.label_record(label, received_at), limits[Topic.LABELS])
+    example, record = wire.taught_records(label, received_at)
+    within_limit(example, limits[Topic.QUERIES])
+    wire.parse_label(example[1] or b"")  # what is confirmed must be readable
+    return [example], within_limit(record, limits[Topic.LABELS])
 
 
 def _admit(label: Label, task: Task) -> None:

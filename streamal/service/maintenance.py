@@ -58,10 +58,11 @@ class Maintenance:
                 self._outcomes.join_waiting()
                 self._outcomes.expire()
             if replica.offsets != self._tidied_at:
-                self._repair()
+                self._repair(Topic.QUERIES)
                 self._drop_unmatched(read[Topic.LABELS])
                 if not replica.engine.scrub(self._erase_from_log):
                     return False
+                self._repair(Topic.LABELS)
                 self._tidied_at = read
             if (
                 not 0
@@ -71,12 +72,12 @@ class Maintenance:
                 self._purge()
         return True
 
-    def _repair(self) -> None:
+    def _repair(self, topic: Topic) -> None:
         replica = self._replica
         while not replica.stopping.is_set():
-            if not (repairs := replica.engine.repairs()):
+            if not (repairs := replica.engine.repairs(topic)):
                 return
-            replica.send_and_wait(Topic.QUERIES, repairs)
+            replica.send_and_wait(topic, repairs)
             self.heartbeat.beat()
 
     def _purge(self) -> None:

@@ -4,12 +4,13 @@ A replica keeps the examples that it reads. When a label waits for one of them, 
 the label again with the example, and so every replica learns it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from streamal.config.rules import FIELD_RULES
 from streamal.config.settings import Settings
 from streamal.errors import InputError, SettingsError
 from streamal.learning.features.roles import Roles
+from streamal.learning.labels.answers import ASSUMED_BY
 from streamal.learning.labels.items import Item
 from streamal.learning.selection.audit_draw import AuditDraw
 from streamal.learning.tasks import build_task
@@ -19,7 +20,6 @@ from streamal.service.replica import Replica
 from streamal.storage.ledger.kept import KeptExample, KeptExamples, delete_kept
 from streamal.storage.log.base import FOLLOWED_AT_ONCE
 
-DEFAULT_LABELER = "outcome_default"
 MOST_SAMPLED = 20_000
 """Of the examples that a replica keeps at one time, at most about so many get the default."""
 
@@ -94,6 +94,7 @@ class Outcomes:
         for _ in range(MOST_SAMPLED // 200):  # then the other chores get a turn
             if not old:
                 return
+            self._join_set_aside({each.id: each for each in old})
             if settings.outcome_default is not None:
                 draws = self._draw([each.id for each in old]) * self._most_kept
                 self._send_final_labels(
@@ -101,6 +102,12 @@ class Outcomes:
                 )
             self._kept.delete(old)
             old = self._kept.older_than(oldest, FOLLOWED_AT_ONCE)
+
+    def _join_set_aside(self, kept: Mapping[str, KeptExample]) -> None:
+        """Labels that came before their examples may have been dropped at the cap meanwhile."""
+        if labels := self._replica.engine.set_aside(list(kept)):
+            self._submit(_with_example(label, kept[label.id]) for label in labels)
+            self._replica.engine.drop_set_aside([label.id for label in labels])
 
     def _send_final_labels(self, examples: list[KeptExample]) -> None:
         items = self._replica.engine.items_of([(each.id, each.example) for each in examples])
@@ -115,7 +122,7 @@ class Outcomes:
         if item and item.answer and not item.is_machine_labelled:
             return item.answer.as_label(id)
         label = self._replica.settings.outcome_default
-        return Label(id=id, label=label, labeler=DEFAULT_LABELER, source="outcome")
+        return Label(id=id, label=label, labeler=ASSUMED_BY, source="outcome")
 
     def _submit(self, labels: Iterable[Label]) -> None:
         self._replica.submit_labels(list(enumerate(labels)), Delivery(exact_ids=True))

@@ -13,7 +13,14 @@ from streamal.service.intake import Receipt
 from streamal.service.label_intake import Delivery
 from streamal.storage.ledger.kept import KeptExamples
 from streamal.storage.log import wire
-from streamal.storage.log.base import FOLLOWED_AT_ONCE, Log, Outgoing, Topic, UnavailableError
+from streamal.storage.log.base import (
+    FOLLOWED_AT_ONCE,
+    JOINED,
+    Log,
+    Outgoing,
+    Topic,
+    UnavailableError,
+)
 
 RETRY_SECONDS = 0.5
 T = TypeVar("T")
@@ -98,10 +105,12 @@ class Replica:
 
     def submit_labels(self, labels: Sequence[tuple[int, Label]], delivery: Delivery) -> Receipt:
         """Return once the good ones are on the log, in the ledger and given to the model."""
-        receipt, limit = Receipt(accepted=0), self.log.max_bytes(Topic.LABELS)
+        receipt, limits = Receipt(accepted=0), {each: self.log.max_bytes(each) for each in JOINED}
         for start in range(0, len(labels), FOLLOWED_AT_ONCE):
             part = labels[start : start + FOLLOWED_AT_ONCE]
-            prepared = self.engine.prepare_labels(part, delivery, limit)
+            prepared = self.engine.prepare_labels(part, delivery, limits)
+            if prepared.examples:
+                self.send(Topic.QUERIES, prepared.examples)
             self.send_and_wait(Topic.LABELS, prepared.records)
             receipt += self.engine.receipt(prepared)
         return receipt

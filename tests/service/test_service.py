@@ -184,8 +184,8 @@ def test_a_newer_or_damaged_file_is_refused(start, tmp_path, name):
     start()
     start.stop()
     with closing(sqlite3.connect(tmp_path / "state" / name)) as database:
-        database.execute("PRAGMA user_version = 3")
-    with pytest.raises(StorageError, match=r"has format 3.*upgrade"):
+        database.execute("PRAGMA user_version = 99")
+    with pytest.raises(StorageError, match=r"has format 99.*upgrade"):
         start()
 
     (tmp_path / "state" / name).write_text(json.dumps(examples(100)))

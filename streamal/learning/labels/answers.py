@@ -9,6 +9,8 @@ from streamal.messages import Label, LabelValue, Source
 
 MAX_ANSWERS = 16
 """An item keeps the latest answer of this many labelers."""
+ASSUMED_BY = "outcome_default"
+"""The labeler of the outcomes that were only assumed, because none came in time."""
 _RANKS = {source: rank for rank, source in enumerate(get_args(Source))}
 
 
@@ -32,6 +34,10 @@ class Answer(NamedTuple):
         is_taught = label.taught or label.example is not None
         given = label.label, label.labeler, round(at, 6), label.source, label.confidence
         return cls(*given, is_taught, label.sampled)
+
+    @property
+    def is_assumed(self) -> bool:
+        return self.labeler == ASSUMED_BY and self.source == "outcome"
 
     def as_label(self, id: str) -> Label:
         """A message that gives this answer again, at its own time."""
@@ -88,4 +94,4 @@ def _replaces(new: Answer, old: Answer) -> bool:
 
 
 def _rank(answer: Answer) -> int:
-    return _RANKS[answer.source]
+    return _RANKS["machine" if answer.is_assumed else answer.source]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from streamal.learning.labels.ids import base_id, content_key
-from streamal.messages import Label
+from streamal.messages import Example, Label
 from streamal.storage.ledger.cells import dump
 
 
@@ -19,14 +19,32 @@ class Forgotten:
     def __init__(self, sql: sqlite3.Connection) -> None:
         self._sql = sql
 
-    def add(self, id: str, order: ForgetOrder, content_keys: Iterable[str]) -> None:
+    def add(self, id: str, order: ForgetOrder) -> None:
         self._sql.execute(
             """INSERT INTO forgotten VALUES (?1, ?2, ?3)
             ON CONFLICT (id) DO UPDATE SET at = max(at, ?2), offset = ?3""",
             (id, *order),
         )
-        rows = [(base_id(id), key) for key in content_keys]
+
+    def add_contents(self, id: str, keys: Iterable[str], *, is_published: bool) -> None:
+        """From now on, examples with these content keys cannot be taught again."""
+        rows = [(base_id(id), key) for key in keys]
         self._sql.executemany("INSERT OR IGNORE INTO forgotten_contents VALUES (?, ?)", rows)
+        if is_published:
+            query = "DELETE FROM unpublished_contents WHERE id = ? AND content_key = ?"
+            self._sql.executemany(query, rows)
+
+    def note_erased(self, examples: Iterable[tuple[str, Example]]) -> None:
+        """This replica may be alone in knowing these examples, so it must tell the others."""
+        self._sql.executemany(
+            """INSERT OR IGNORE INTO unpublished_contents SELECT ?1, ?2 WHERE NOT EXISTS (
+                SELECT 1 FROM forgotten_contents WHERE id = ?1 AND content_key = ?2
+            )""",
+            [(base_id(id), content_key(id, example)) for id, example in examples],
+        )
+
+    def unpublished(self, limit: int) -> list[tuple[str, str]]:
+        return self._sql.execute("SELECT * FROM unpublished_contents LIMIT ?", (limit,)).fetchall()
 
     def get(self, id: str) -> ForgetOrder | None:
         """The latest order that covers the id. One for an example's id covers its variants."""
@@ -43,14 +61,15 @@ class Forgotten:
         query = "SELECT id, at FROM forgotten WHERE id IN (SELECT value FROM json_each(?))"
         return dict(self._sql.execute(query, (dump(ids),)))
 
-    def covers(self, id: str, label: Label) -> bool:
+    def covers(self, id: str, label: Label, sent_at: float | None = None) -> bool:
         """Whether a label for the item at `id` is from before an order to forget it.
 
         A taught example with no date counts as earlier if it has the content that was erased.
+        `sent_at` is when the label's example was sent to the queries topic.
         """
         if (order := self.get(id)) is None:
             return False
-        dates = [at for at in (label.seen_at, label.labeled_at) if at is not None]
+        dates = [at for at in (label.seen_at, label.labeled_at, sent_at) if at is not None]
         if any(at <= order.at for at in dates):
             return True
         if label.example is None or label.seen_at is not None:

@@ -43,11 +43,20 @@ class Join:
         """The deployment's rules, as far as the labels topic has been read."""
         return self._labels.rules
 
+    @property
+    def forgotten_ids(self) -> list[str]:
+        """The ids that the last call of `apply` forgot, whether or not they had an item."""
+        return self._labels.forgotten_ids
+
     def apply(
         self, records: Mapping[Topic, Sequence[Record]], offsets: Mapping[Topic, int]
     ) -> list[Change]:
-        """Apply records, and store the `offsets` that follow them, in one transaction."""
+        """Apply records, and store the `offsets` that follow them, in one transaction.
+
+        A label whose example is on the queries topic must not come before that.
+        """
         changes: list[Change] = []
+        self._labels.forgotten_ids = []
         with self.ledger.transaction():
             for record in records.get(Topic.QUERIES, ()):
                 changes += self._counted(self._queries.apply(record))

@@ -84,10 +84,14 @@ class KeptExamples:
 
     def erase(self, forgotten: Forgotten) -> bool:
         """Leave no trace of the examples that were forgotten. False means "ask again"."""
-        query = "DELETE FROM examples WHERE id = ? AND seen_at <= ?"
+        query = "DELETE FROM examples WHERE id = ? AND seen_at <= ? RETURNING id, example"
         with self._lock:
             with transaction(self._sql, self._path):
-                self._needs_scrub |= self._sql.executemany(query, forgotten.orders()).rowcount > 0
+                gone = [
+                    row for each in forgotten.orders() for row in self._sql.execute(query, each)
+                ]
+                forgotten.note_erased((id, load(example)) for id, example in gone)
+                self._needs_scrub |= bool(gone)
             self._needs_scrub = self._needs_scrub and not scrub(self._sql, self._path)
             return not self._needs_scrub
 

@@ -28,6 +28,7 @@ class LabelRecords:
     ) -> None:
         self._ledger, self._retention, self._classes = ledger, retention, classes
         self._redact = redact
+        self.forgotten_ids: list[str] = []
         self._follow(published_rules(ledger))
 
     def apply(self, record: Record) -> Iterator[Change]:
@@ -40,12 +41,15 @@ class LabelRecords:
             label = wire.read_label(record)
         except InputError as broken:
             self._ledger.history.add_broken(record.offset, broken)
+            if id := wire.id_beside_example(record):
+                self._ledger.copies.add_inline(id, record.offset)
             return
         if label.forget:
+            if label.example is not None:
+                self._ledger.copies.add_inline(label.id, record.offset)
             yield from self._forget(record, label.id, max(label.labeled_at or 0, received_at))
         else:
-            answer = Answer.of(label, received_at)
-            yield from self._answer(record.offset, label, answer, is_exact=checked_at is not None)
+            yield from self._answer(record, label, received_at)
 
     def admit_next_class(self) -> Iterator[Change]:
         """Accept the first label that was held for `max_classes`, if there is room for it now."""
@@ -56,18 +60,30 @@ class LabelRecords:
                 ledger.recompute, sorted(ledger.history.set_verdicts({dump(label): None}))
             )
 
-    def _answer(
-        self, offset: int, written: Label, answer: Answer, is_exact: bool
-    ) -> Iterator[Change]:
-        ledger, label = self._ledger, wire.redacted(written, self._redact)
-        is_addressed = label.example is None and not is_exact
-        id, item = addressee(ledger, label.id, answer.at) if is_addressed else self._find(written)
-        if ledger.forgotten.covers(id, label) or ledger.is_repeat(item, label, answer):
+    def _answer(self, record: Record, written: Label, received_at: float) -> Iterator[Change]:
+        ledger, key, variant = self._ledger, wire.example_key(record), None
+        if key is not None:
+            if (waiting := ledger.copies.waiting(key)) is None:
+                return  # it was erased, by an order that is yet to be read
+            written, variant = written.model_copy(update={"example": waiting[0]}), waiting[1]
+        label, answer = wire.redacted(written, self._redact), Answer.of(written, received_at)
+        is_addressed = label.example is None and wire.read_time(record, wire.RECEIVED) is None
+        id, item = (
+            addressee(ledger, label.id, answer.at) if is_addressed else self._find(written, variant)
+        )
+        is_covered = ledger.forgotten.covers(id, label, received_at if key else None)
+        if key is not None and is_covered:
+            self._retention.erase_copy(key)
+        elif key is not None:
+            ledger.copies.hand_over(key, id)
+        elif label.example is not None:
+            ledger.copies.add_inline(id, record.offset)
+        if is_covered or ledger.is_repeat(item, label, answer):
             return
         error = self._classes.refusal(label.label)
         is_retracted = label.labeled_at is not None and ledger.history.was_retracted(answer)
         ledger.history.add(
-            offset,
+            record.offset,
             id,
             answer,
             error,
@@ -81,7 +97,7 @@ class LabelRecords:
         else:
             yield ledger.record_answer(id, item, label, answer)
 
-    def _find(self, written: Label) -> tuple[str, Item | None]:
+    def _find(self, written: Label, variant: str | None) -> tuple[str, Item | None]:
         """The label's item and its id.
 
         A new `id~hash` is made under the exclusions that were in force at this record. A replay
@@ -90,7 +106,7 @@ class LabelRecords:
         example = written.example
         id, item = self._ledger.find(written.id, example and self._redact(example))
         if item is None and id != written.id and example is not None:
-            id = variant_id(written.id, self._redact_as_published(example))
+            id = variant or variant_id(written.id, self._redact_as_published(example))
             item = self._ledger.get(id)
         return id, item
 
@@ -99,6 +115,10 @@ class LabelRecords:
         if retraction := wire.read_header(record, wire.RETRACTION, Retraction):
             yield from map(
                 ledger.recompute, sorted(ledger.history.retract(retraction, received_at))
+            )
+        elif erasure := wire.read_header(record, wire.ERASURE, wire.Erasure):
+            ledger.forgotten.add_contents(
+                wire.key_text(record), erasure.contents, is_published=True
             )
         elif (rules := wire.rules_after(record, self.rules)) is not self.rules:
             ledger.set_fact("rules", rules)
@@ -117,8 +137,19 @@ class LabelRecords:
             for item in items
             if item.example is not None and history.first_taught_at(item.id) is not None
         ]
-        ledger.forgotten.add(id, ForgetOrder(at, record.offset), [*erasure.contents, *taught])
+        ledger.forgotten.add(id, ForgetOrder(at, record.offset))
+        ledger.forgotten.add_contents(id, erasure.contents, is_published=True)
+        ledger.forgotten.note_erased(
+            (item.id, item.example)
+            for item in items
+            if item.example is not None and not (item.query and item.query.happened_at > at)
+        )
+        ledger.forgotten.add_contents(id, taught, is_published=False)
+        self.forgotten_ids.append(id)
         ledger.set_fact("needs_scrub", True)
+        for key in ledger.copies.covered_by(id, at):
+            self._retention.erase_copy(key)
+        self._retention.drop_set_aside([id])
         unlabeled.forget(ledger, id)
         yield from map(ledger.recompute, sorted(history.drop_at(erasure.answers)))
         for item in ledger.items(each.id for each in items):

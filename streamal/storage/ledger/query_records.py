@@ -23,7 +23,25 @@ class QueryRecords:
         self._ledger, self._retention, self._redact = ledger, retention, redact
 
     def apply(self, record: Record) -> Iterator[Change]:
-        return self._tombstone(record) if record.value is None else self._query(record)
+        if record.value is None:
+            yield from self._tombstone(record)
+        elif wire.example_key(record):
+            self._taught(record)
+        else:
+            yield from self._query(record)
+
+    def _taught(self, record: Record) -> None:
+        ledger, key = self._ledger, wire.key_text(record)
+        try:
+            taught = wire.read_taught(record.value or b"")
+        except InputError as error:
+            logger.warning("skipped offset %d of %s: %s", record.offset, record.topic, error)
+            return
+        at, example = wire.read_time(record, wire.RECEIVED) or 0, taught.example or {}
+        if ledger.is_forgotten(taught.id, at):
+            self._retention.erase_copy(key)
+        else:
+            ledger.copies.add(key, taught.id, at, example, self._redact(example))
 
     def _query(self, record: Record) -> Iterator[Change]:
         ledger, retention = self._ledger, self._retention
@@ -37,6 +55,7 @@ class QueryRecords:
         id, _ = ledger.find(query.id, query.example)
         if ledger.is_forgotten(id, query.happened_at):
             retention.needs_repair(query.id)
+            ledger.set_fact("needs_scrub", True)
             return
         if id != query.id and (holder := ledger.get(query.id)):
             # A repair always wins, or two ledgers that differ would repair each other for ever.
@@ -64,6 +83,7 @@ class QueryRecords:
         assert holder.example is not None
         new_id = variant_id(query.id, holder.example)
         if history.move_taught(query.id, query.id, new_id):
+            ledger.copies.move(query.id, new_id)
             known = ledger.get(new_id)
             is_known = known is not None and known.example is not None
             moved = known if is_known else Item(new_id, holder.example, holder.seen_at)
@@ -83,6 +103,8 @@ class QueryRecords:
         item, forgotten_at = self._ledger.get(id), wire.read_time(record, wire.FORGOTTEN)
         if item is None or item.query is None:
             self._retention.needs_no_repair(id)
+            if self._ledger.copies.drop(id):
+                self._ledger.set_fact("needs_scrub", True)
         elif forgotten_at is not None and item.query.happened_at <= forgotten_at:
             yield from self._drop_example(item)
             yield from readdress(self._ledger, base_id(id))

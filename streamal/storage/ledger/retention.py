@@ -4,7 +4,10 @@ Compaction keeps only each id's last record. A repair writes the ledger's query 
 a tombstone, so that a new replica which reads the topic gets the same items.
 """
 
-from streamal.storage.ledger.cells import column
+from collections.abc import Iterable, Sequence
+
+from streamal.messages import Label
+from streamal.storage.ledger.cells import column, dump
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log import wire
 from streamal.storage.log.base import Outgoing
@@ -34,6 +37,12 @@ class Retention:
 
     def needs_repair(self, id: str) -> None:
         self._sql.execute("INSERT OR IGNORE INTO repairs VALUES (?)", (id,))
+
+    def erase_copy(self, key: str) -> None:
+        """No item has that key as its id, so the repair is a tombstone."""
+        self._ledger.copies.drop(key)
+        self.needs_repair(key)
+        self._ledger.set_fact("needs_scrub", True)
 
     def note_purged(self, id: str, at: float) -> None:
         self.needs_no_repair(id)
@@ -71,8 +80,11 @@ class Retention:
         query = f"DELETE FROM items WHERE purged_at < ? AND NOT {_HAS_LABELS}"
         return self._sql.execute(query, (before,)).rowcount
 
-    def drop_unmatched(self, keep: int, before_offset: int) -> int:
-        """Drop the oldest labels for unknown ids, of those before an offset of the labels topic."""
+    def drop_unmatched(self, keep: int, before_offset: int, *, sets_aside: bool) -> int:
+        """Drop the oldest labels for unknown ids, of those before an offset of the labels topic.
+
+        If it `sets_aside` their answers, `set_aside` can find them once their examples are known.
+        """
         ids = column(
             self._sql,
             """SELECT id FROM items WHERE example IS NULL AND NOT EXISTS (
@@ -81,12 +93,22 @@ class Retention:
             before_offset,
             keep,
         )
+        for item in self._ledger.items(ids if sets_aside else ()):
+            rows = [(item.id, dump(each.as_label(item.id))) for each in item.answers]
+            self._sql.executemany("INSERT INTO dropped VALUES (?, ?)", rows)
         for id in ids:
             self._ledger.delete(id)
             self._ledger.history.drop(id)
         if ids:
             self._ledger.set_fact("dropped_labels", self.dropped_labels + len(ids))
         return len(ids)
+
+    def set_aside(self, ids: Sequence[str]) -> list[Label]:
+        query = "SELECT label FROM dropped WHERE id IN (SELECT value FROM json_each(?))"
+        return list(map(Label.model_validate_json, column(self._sql, query, dump(ids))))
+
+    def drop_set_aside(self, ids: Iterable[str]) -> None:
+        self._sql.executemany("DELETE FROM dropped WHERE id = ?", [(id,) for id in ids])
 
     @property
     def dropped_labels(self) -> int:

@@ -51,4 +51,19 @@ INSERT INTO facts
 SELECT 'spend', json_object('asked', count(*), 'earned', count(*)) FROM items
 WHERE json_extract(query, '$.reason') != 'chosen'
 """
-STEPS = (_FORMAT_1, _FORMAT_2)
+_FORMAT_3 = """
+CREATE TABLE copies (
+    key TEXT PRIMARY KEY, id TEXT NOT NULL, item TEXT NOT NULL, at REAL NOT NULL, example TEXT
+);
+CREATE INDEX copies_by_id ON copies (id);
+CREATE TABLE inline_copies (id TEXT NOT NULL, item TEXT NOT NULL, offset INTEGER NOT NULL);
+CREATE INDEX inline_by_id ON inline_copies (id);
+INSERT INTO inline_copies SELECT taught_as, id, offset FROM history WHERE taught_as IS NOT NULL;
+CREATE TABLE unpublished_contents (id TEXT, content_key TEXT, PRIMARY KEY (id, content_key));
+CREATE TABLE dropped (id TEXT NOT NULL, label TEXT NOT NULL);
+CREATE INDEX dropped_by_id ON dropped (id);
+CREATE TABLE calls (offset INTEGER PRIMARY KEY, at REAL NOT NULL, granted INTEGER NOT NULL);
+CREATE TABLE cases (id TEXT PRIMARY KEY, state TEXT NOT NULL);
+DELETE FROM facts WHERE name = 'fields'
+"""
+STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)

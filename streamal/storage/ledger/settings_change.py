@@ -9,7 +9,7 @@ from streamal.config.settings import Settings
 from streamal.errors import InputError
 from streamal.learning.tasks import build_task
 from streamal.storage.ledger import unlabeled
-from streamal.storage.ledger.cells import column, dump
+from streamal.storage.ledger.cells import column, dump, load
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log import wire
 from streamal.storage.log.base import JOINED
@@ -23,8 +23,8 @@ def adopt_settings(
     """Call within a transaction. `can_replay` says whether the topics have all their records."""
     classes = settings.model_dump(mode="json", include=set(CLASS_RULES))
     fields = settings.model_dump(mode="json", include=set(FIELD_RULES))
-    # Exclusions decide which examples are one item. A ledger of format 1 has noted none, and so
-    # is read again under today's rules for answers too.
+    # Exclusions decide which examples are one item. A ledger of an earlier format has noted none,
+    # and so is read again under today's rules for answers too.
     if ledger.fact("fields") != fields and any(ledger.offsets.values()):
         if can_replay():
             logger.info("reading the topics again, as the exclusions or the format have changed")
@@ -40,10 +40,11 @@ def adopt_settings(
 
 
 def start_again(ledger: Ledger) -> None:
-    """Empty all that came from the topics."""
-    tables = "items answers history retractions forgotten forgotten_contents repairs embeddings"
-    for table in tables.split():
-        ledger.sql.execute(f"DELETE FROM {table}")
+    """Empty all that came from the topics. The ledger is partial until they have been read."""
+    for table in column(ledger.sql, "SELECT name FROM sqlite_schema WHERE type = 'table'"):
+        if table not in ("facts", "recent", "candidates"):
+            ledger.sql.execute(f"DELETE FROM {table}")
+    ledger.set_fact("is_partial", True)
     ledger.sql.execute("DELETE FROM facts WHERE name IN ('rules', 'dropped_labels')")
     for topic in JOINED:
         ledger.set_offset(topic, 0)
@@ -51,6 +52,8 @@ def start_again(ledger: Ledger) -> None:
 
 def _redact_items(ledger: Ledger, redact: wire.Redact) -> None:
     ledger.sql.execute("DELETE FROM embeddings")
+    ledger.sql.create_function("redacted", 1, lambda text: dump(redact(load(text))))
+    ledger.sql.execute("UPDATE copies SET example = redacted(example) WHERE example IS NOT NULL")
     for id in column(ledger.sql, "SELECT id FROM items"):
         if (item := ledger.get(id)) and item.example is not None:
             ledger.put(replace(item, example=redact(item.example)))

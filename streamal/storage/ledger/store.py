@@ -18,6 +18,7 @@ from streamal.learning.labels.store import Embeddings, LabelStore
 from streamal.messages import Audit, Example, Label, Query
 from streamal.storage.database import connect, scrub, transaction
 from streamal.storage.ledger.cells import column, dump, load
+from streamal.storage.ledger.copies import Copies
 from streamal.storage.ledger.forgotten import Forgotten
 from streamal.storage.ledger.history import AnswerHistory
 from streamal.storage.ledger.schema import STEPS
@@ -52,6 +53,7 @@ class Ledger(LabelStore):
         # What a power cut takes from the ledger is read from the log again.
         self.sql.execute("PRAGMA synchronous = NORMAL")
         self.history, self.forgotten = AnswerHistory(self.sql), Forgotten(self.sql)
+        self.copies = Copies(self.sql)
 
     def transaction(self) -> AbstractContextManager[None]:
         return transaction(self.sql, self.path)

@@ -1,7 +1,9 @@
 """Messages as records: their keys, values and headers."""
 
 import math
+import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -11,7 +13,7 @@ from streamal.config.rules import Rules
 from streamal.errors import InputError
 from streamal.inputs.documents import serialise
 from streamal.inputs.records import PLAIN, Decoder
-from streamal.messages import Audit, Example, Label, Query, Retraction, Traffic
+from streamal.messages import Audit, Example, Label, Query, Retraction, Traffic, id_text
 from streamal.storage.log.base import MAX_MESSAGE_BYTES, Headers, Outgoing, Record
 
 AUDIT, TRAFFIC = "streamal-audit", "streamal-traffic"
@@ -25,6 +27,11 @@ RECEIVED = "streamal-received"
 Such a label's id names its item exactly, and is never redirected to an `id~hash`.
 """
 ERASURE = "streamal-erasure"
+"""On an order to forget, or on a record with no value that adds to one."""
+EXAMPLE = "streamal-example"
+"""On a label and on the record of the queries topic that holds its example: that record's key."""
+TAUGHT = "taught"
+"""The reason of such a record. It looks like a query that has expired, and asks nobody."""
 RULES, RETRACTION = "streamal-rules", "streamal-retraction"
 """Each is the key and the header of a record with no value, which other readers pass over."""
 LONGEST_ERROR = 1000
@@ -112,12 +119,69 @@ def label_record(label: Label, received_at: float, erasure: Erasure | None = Non
     return label.id.encode(), label.model_dump_json(exclude_defaults=True).encode(), headers
 
 
+def taught_records(label: Label, received_at: float) -> tuple[Outgoing, Outgoing]:
+    """A label's example for the queries topic, where it can be erased, and the label without it."""
+    assert label.example is not None
+    key = f"{EXAMPLE}:{secrets.token_hex(12)}".encode()
+    query = Query(
+        id=label.id,
+        example=label.example,
+        prediction=None,
+        probabilities={},
+        score=0,
+        reason=TAUGHT,
+        seen_at=label.seen_at,
+        asked_at=received_at,
+        expires_at=received_at,
+    )
+    bare = label.model_copy(update={"example": None, "taught": True})
+    id, value, headers = label_record(bare, received_at)
+    headers.append((EXAMPLE, key))
+    return (key, query.model_dump_json().encode(), headers), (id, value, headers)
+
+
+def example_key(record: Record) -> str | None:
+    key = header(record, EXAMPLE)
+    return key.decode(errors="replace") if key else None
+
+
+def read_taught(value: bytes) -> Label:
+    """The id and the example of a record from `taught_records`."""
+    fields = parse_label(value)
+    return checked_label(fields | {"label": None} if isinstance(fields, dict) else fields)
+
+
+def contents_record(id: str, content_key: str) -> Outgoing:
+    return id.encode(), None, _headers({ERASURE: Erasure(contents=[content_key])})
+
+
 def read_label(record: Record) -> Label:
     """The key stands in for a missing id."""
     fields = parse_label(record.value or b"")
     if isinstance(fields, dict) and record.key:
         fields.setdefault("id", key_text(record))
     return checked_label(fields)
+
+
+def id_beside_example(record: Record) -> str | None:
+    """For a label that is refused: its id, if an example may be in it."""
+    try:
+        fields = parse_label(record.value or b"")
+    except InputError:
+        return key_text(record) if b"example" in (record.value or b"") else None
+    if not isinstance(fields, dict) or "example" not in fields:
+        return None
+    return id if isinstance(id := id_text(fields.get("id")), str) else key_text(record)
+
+
+def without_example(record: Record) -> bytes | None:
+    """A refused label's value. None if an example may be in it, and cannot be taken out."""
+    if b"example" not in (value := record.value or b""):
+        return value
+    with suppress(InputError):
+        if isinstance(fields := parse_label(value), dict):
+            return serialise({name: each for name, each in fields.items() if name != "example"})
+    return None
 
 
 def checked_label(fields: object) -> Label:
