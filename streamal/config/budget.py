@@ -8,6 +8,8 @@ from pydantic import PlainSerializer, PlainValidator
 
 from streamal.config.base import unit_seconds
 
+MOST_IN_A_WINDOW = 5000
+
 
 @dataclass(frozen=True)
 class Share:
@@ -29,6 +31,12 @@ class Rate:
     @property
     def per_second(self) -> float:
         return self.count / unit_seconds(self.unit)
+
+    @property
+    def window(self) -> tuple[int, float]:
+        """The same rate as a whole number in some seconds: at most about an hour's worth."""
+        count = min(max(round(min(self.count, 3600 * self.per_second)), 1), MOST_IN_A_WINDOW)
+        return count, count / self.per_second
 
     def __str__(self) -> str:
         return f"{self.count:g}/{self.unit}"
