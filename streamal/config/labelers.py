@@ -27,6 +27,9 @@ class LabelerSettings(Section):
         Rate(1000, "day"),
         description="How many calls to make, as a share of the examples or a rate",
     )
+    llm_concurrency: int = Field(
+        32, ge=1, le=1000, description="The most calls that one replica has under way"
+    )
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

@@ -62,6 +62,15 @@ def _spelled(label: object) -> set[str]:
     }
 
 
+class Call(NamedTuple):
+    """An example to put to a machine labeler. Its answer is of no use after `due`."""
+
+    id: str
+    example: Example
+    seen_at: float
+    due: float
+
+
 class Change(NamedTuple):
     """An item before and after one record. Equal sides mean that the record changed nothing."""
 
