@@ -28,9 +28,13 @@ from streamal.service.workers import Workers
 from streamal.storage import state
 from streamal.storage.ledger.reports import Reports
 from streamal.storage.ledger.store import Ledger
+from streamal.storage.log import wire
 from streamal.storage.log.backends import open_log
 from streamal.storage.log.base import FOLLOWED_AT_ONCE, JOINED, Clock, Topic, UnavailableError
 from streamal.storage.log.reading import can_replay
+
+INSTANT = 1e-4
+"""Seconds. It is more than times are rounded by, and less than a page leaves between answers."""
 
 logger = logging.getLogger(__name__)
 
@@ -195,6 +199,14 @@ class Service:
         count, records = replica.engine.retraction(retraction)
         replica.send_and_wait(Topic.LABELS, records)
         return count
+
+    def undo(self, labeler: str, times: Sequence[float]) -> None:
+        """Retract what a labeler gave at these very times, even a null or what is yet to arrive."""
+        spans = [
+            Retraction(labeler=labeler, since=at - INSTANT, until=at + INSTANT) for at in times
+        ]
+        records = [wire.retraction_record(each, self.clock()) for each in spans]
+        self._running().send_and_wait(Topic.LABELS, records)
 
     def forget(self, ids: Sequence[str]) -> int:
         """Erase items everywhere that the service can reach. Gives the number that were known."""

@@ -10,6 +10,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 
 from streamal.errors import InputError, StreamalError
+from streamal.service.review import STILL_WORKING
 from streamal.service.service import Service
 from streamal.web.bodies import describe_problem
 from streamal.web.guard import Guard
@@ -42,7 +43,8 @@ def build_app(service: Service) -> FastAPI:
 
     @app.exception_handler(StreamalError)
     async def unavailable(_: Request, error: StreamalError) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
+        cause = "still_working" if str(error) == STILL_WORKING else "unavailable"
+        return JSONResponse({"detail": str(error), "cause": cause}, 503, {"Retry-After": "1"})
 
     @app.exception_handler(ClientDisconnect)
     async def hung_up(_: Request, error: ClientDisconnect) -> JSONResponse:

@@ -10,14 +10,23 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamal.messages import CHOSEN, Example, LabelValue
+from streamal.messages import CHOSEN, DISPUTED, Example, LabelValue
 from streamal.storage.state import LEDGER_FILE
 
 LATEST_QUERIES = 2000
 """Second opinions are sought among this many answered queries. Every open page asks for them."""
-COMPARED_ANSWERS = 20_000
-"""Agreement is worked out from this many of the latest answers to shared items."""
+COMPARED_ITEMS = 10_000
+"""Agreement is worked out from this many of the latest items with several answers."""
 _IS_AN_ANSWER = "label IS NOT NULL AND id NOT IN (SELECT id FROM items WHERE example IS NULL)"
+
+_ASKED = """(
+    SELECT asked_at, json_extract(query, '$.reason') AS reason, iif(label IS NULL, NULL, (
+        SELECT min(at) FROM history
+        WHERE id = items.id AND label IS NOT NULL AND cause IS NULL AND NOT is_retracted
+    )) AS answered_at FROM items WHERE asked_at >= ?1
+    UNION ALL SELECT asked_at, reason, answered_at FROM spent WHERE asked_at >= ?1
+)"""
+"""The queries since a time, with those whose items have gone."""
 
 
 class PastAnswer(NamedTuple):
@@ -26,10 +35,12 @@ class PastAnswer(NamedTuple):
     label: LabelValue
 
 
-class Period(NamedTuple):
-    number: int
-    asked: int
-    answered: int
+class Opinions(NamedTuple):
+    """What each person said of one item."""
+
+    id: str
+    is_audit: bool
+    labels: dict[str | None, LabelValue]
 
 
 class Reports:
@@ -85,17 +96,23 @@ class Reports:
                  )"""
         return [id for (id,) in self._rows(sql, asked_since, LATEST_QUERIES, other_than)]
 
-    def shared_items(self) -> list[dict[str | None, LabelValue]]:
-        """For each item that several labelers have answered, what each of them said."""
-        sql = """SELECT id, labeler, label FROM answers
-                 WHERE label IS NOT NULL AND id IN (SELECT id FROM answers WHERE place = 1)
-                 ORDER BY at DESC LIMIT ?"""
-        rows = sorted(self._rows(sql, COMPARED_ANSWERS), key=lambda row: row[0])
-        items = (
-            {labeler: json.loads(label) for _, labeler, label in answers}
-            for _, answers in groupby(rows, key=lambda row: row[0])
-        )
-        return [answers for answers in items if len(answers) > 1]
+    def opinions(self) -> list[Opinions]:
+        """For each query that several people have answered, what each said without seeing another.
+
+        That leaves out reviews, which are sure, and items that were asked about for a dispute.
+        """
+        sql = """SELECT id, audit IS NOT NULL, labeler, history.label FROM history
+                 JOIN items USING (id) WHERE id IN (
+                     SELECT id FROM answers WHERE place = 1 ORDER BY at DESC LIMIT ?
+                 ) AND json_extract(query, '$.reason') != ? AND source = 'person'
+                 AND confidence IS NOT 1 AND NOT is_taught AND cause IS NULL AND NOT is_retracted
+                 ORDER BY id, at"""
+        found = []
+        for item, rows in groupby(self._rows(sql, COMPARED_ITEMS, DISPUTED), lambda row: row[:2]):
+            latest = {labeler: label for *_, labeler, label in rows}
+            labels = {name: json.loads(label) for name, label in latest.items() if label}
+            found.append(Opinions(*item, labels))
+        return found
 
     def label_counts(self) -> list[tuple[LabelValue, int]]:
         """How many items have each label, as it was spelt."""
@@ -104,20 +121,20 @@ class Reports:
         return [(json.loads(label), count) for label, count in self._rows(sql)]
 
     def first_asked_at(self, since: float) -> float | None:
-        ((first,),) = self._rows("SELECT min(asked_at) FROM items WHERE asked_at >= ?", since)
+        ((first,),) = self._rows(f"SELECT min(asked_at) FROM {_ASKED}", since)
         return None if first is None else float(first)
 
     def budgeted_since(self, time: float) -> int:
         """The queries that the budget paid for."""
-        sql = """SELECT count(*) FROM items
-                 WHERE asked_at >= ? AND json_extract(query, '$.reason') != ?"""
+        sql = f"SELECT count(*) FROM {_ASKED} WHERE reason != ?2"
         return int(self._rows(sql, time, CHOSEN)[0][0])
 
-    def asked_by_period(self, start: float, seconds: float) -> list[Period]:
-        """The queries of each period that has any, and how many of them have an answer by now."""
-        sql = """SELECT CAST((asked_at - ?1) / ?2 AS INTEGER), count(*), count(label) FROM items
-                 WHERE asked_at >= ?1 GROUP BY 1"""
-        return [Period(*row) for row in self._rows(sql, start, seconds)]
+    def queries_by_period(self, start: float, seconds: float) -> list[tuple[int, int | None, int]]:
+        """The period in which queries were asked, that of their first answer, and their number."""
+        sql = f"""SELECT CAST((asked_at - ?1) / ?2 AS INTEGER),
+                      CAST((max(answered_at, asked_at) - ?1) / ?2 AS INTEGER), count(*)
+                  FROM {_ASKED} GROUP BY 1, 2"""
+        return self._rows(sql, start, seconds)
 
     def _rows(self, sql: str, *parameters: object) -> list[Any]:
         with closing(sqlite3.connect(self._uri, uri=True)) as database:

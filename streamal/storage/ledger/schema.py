@@ -63,6 +63,13 @@ CREATE TABLE unpublished_contents (id TEXT, content_key TEXT, PRIMARY KEY (id, c
 CREATE TABLE dropped (id TEXT NOT NULL, label TEXT NOT NULL);
 CREATE INDEX dropped_by_id ON dropped (id);
 CREATE TABLE calls (offset INTEGER PRIMARY KEY, at REAL NOT NULL, granted INTEGER NOT NULL);
+CREATE TABLE spent (asked_at REAL NOT NULL, reason TEXT NOT NULL, answered_at REAL);
+CREATE INDEX spent_by_time ON spent (asked_at);
+CREATE TRIGGER keep_spent BEFORE DELETE ON items WHEN old.asked_at IS NOT NULL BEGIN
+    DELETE FROM spent WHERE asked_at < old.asked_at - 31 * 86400;
+    INSERT INTO spent SELECT old.asked_at, json_extract(old.query, '$.reason'), min(at)
+    FROM answers WHERE id = old.id AND label IS NOT NULL;
+END;
 CREATE TABLE cases (id TEXT PRIMARY KEY, state TEXT NOT NULL);
 DELETE FROM facts WHERE name = 'fields'
 """

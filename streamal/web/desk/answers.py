@@ -1,19 +1,21 @@
 """Takes a page's answers, and refuses those given on an item that had changed meanwhile."""
 
+import math
 from contextlib import suppress
 from typing import Literal
 
 import orjson
-from pydantic import ValidationError
+from pydantic import Field, FiniteFloat, ValidationError
 
 from streamal.errors import InputError
 from streamal.inputs import documents
+from streamal.learning.labels.answers import Answer
 from streamal.learning.labels.items import Item
-from streamal.messages import Label
+from streamal.messages import Label, Time
 from streamal.service.intake import Receipt, Refusal
 from streamal.service.service import Service
 from streamal.web.access import Caller
-from streamal.web.desk.second_opinions import is_for_two
+from streamal.web.desk.second_opinions import answerers, answers_wanted
 from streamal.web.labels import take_labels
 
 MAX_CHECKED = 1000
@@ -21,27 +23,42 @@ MAX_CHECKED = 1000
 
 
 class DeskAnswer(Label):
-    kind: Literal["first", "correction"]
+    kind: Literal["first", "correction", "review"] | None = None
+    as_of: FiniteFloat = Field(math.inf, description="For a review, as its card gave it")
+    undoes: list[Time] = Field(
+        [], max_length=20, description="When the answers were given that came after this label"
+    )
 
 
 def take_answers(service: Service, body: bytes, caller: Caller) -> Receipt:
-    parsed = documents.parse(body)
+    parsed, name = documents.parse(body), caller.name
+    assert name is not None
     messages = parsed if isinstance(parsed, list) else [parsed]
-    outdated = _outdated(service, _with_a_kind(messages), caller.name)
-    places = [index for index in range(len(messages)) if index not in outdated]
-    if outdated:
+    answers = _to_check(messages)
+    outdated = _outdated(service, answers, name)
+    undoing = {at: each for at, each in answers.items() if each.undoes and at not in outdated}
+    restored = _undo(service, undoing, name) if undoing else set()
+    places = [at for at in range(len(messages)) if at not in outdated and at not in restored]
+    if len(places) < len(messages):
         body = orjson.dumps([messages[index] for index in places])
     receipt = take_labels(service, body, caller, exact_ids=True)
     refused = [each.model_copy(update={"index": places[each.index]}) for each in receipt.refused]
     refused += [Refusal.of(index, error) for index, error in outdated.items()]
     receipt.refused = sorted(refused, key=lambda each: each.index)
+    receipt.accepted += len(restored)
     return receipt
 
 
-def _with_a_kind(messages: list[object]) -> dict[int, DeskAnswer]:
+def answered_since(item: Item, as_of: float, labeler: str) -> Answer | None:
+    """The answer that stands, if someone else gave it after a reviewer's card was made."""
+    answer = item.answer
+    return answer if answer and answer.at > as_of and answer.labeler != labeler else None
+
+
+def _to_check(messages: list[object]) -> dict[int, DeskAnswer]:
     answers = {}
     for index, message in enumerate(messages):
-        if isinstance(message, dict) and "kind" in message:
+        if isinstance(message, dict) and ("kind" in message or "undoes" in message):
             with suppress(ValidationError):  # `take_labels` says what is wrong with a label
                 answers[index] = DeskAnswer.model_validate(message)
         if len(answers) > MAX_CHECKED:
@@ -49,30 +66,49 @@ def _with_a_kind(messages: list[object]) -> dict[int, DeskAnswer]:
     return answers
 
 
-def _outdated(
-    service: Service, answers: dict[int, DeskAnswer], labeler: str | None
-) -> dict[int, InputError]:
+def _with_items(
+    service: Service, answers: dict[int, DeskAnswer]
+) -> list[tuple[int, DeskAnswer, Item]]:
     items = {item.id: item for item in service.items([each.id for each in answers.values()])}
-    errors = {}
-    for index, answer in answers.items():
-        item = items.get(answer.id)
-        places = 2 if is_for_two(answer.id, service.settings) else 1
-        if item and (error := _objection(answer, item, labeler, places)):
-            errors[index] = error
-    return errors
+    return [(at, each, items[each.id]) for at, each in answers.items() if each.id in items]
 
 
-def _objection(
-    answer: DeskAnswer, item: Item, labeler: str | None, places: int
-) -> InputError | None:
-    """`places` is the number of labelers whose answers the item wants."""
-    given = [each for each in item.answers if each.label is not None]
-    answered_by = [each.labeler for each in given if each.source != "machine"]
-    if answer.label is None or labeler in answered_by:
+def _undo(service: Service, answers: dict[int, DeskAnswer], labeler: str) -> set[int]:
+    """Gives the places of the labels that are thereby back. The others have to be given anew."""
+    service.undo(labeler, [at for each in answers.values() for at in each.undoes])
+    meaning = service.task().meaning
+
+    def own_label(item: Item) -> object:
+        return next((each.label for each in item.answers[::-1] if each.labeler == labeler), None)
+
+    return {
+        index
+        for index, answer, item in _with_items(service, answers)
+        if meaning(own_label(item)) == meaning(answer.label)
+    }
+
+
+def _outdated(
+    service: Service, answers: dict[int, DeskAnswer], labeler: str
+) -> dict[int, InputError]:
+    return {
+        index: InputError(objection, "outdated")
+        for index, answer, item in _with_items(service, answers)
+        if answer.label is not None and (objection := _objection(service, answer, item, labeler))
+    }
+
+
+def _objection(service: Service, answer: DeskAnswer, item: Item, labeler: str) -> str | None:
+    if answer.kind == "review":
+        later = answered_since(item, answer.as_of, labeler)
+        if later is None or later.label == answer.label:
+            return None
+        return f"{later.labeler or 'someone else'} reviewed that item first"
+    answered_by = answerers(item)
+    if answer.kind is None or labeler in answered_by:
         return None
     if answer.kind == "correction":
-        return InputError("the answer that it changes has been taken back", "outdated")
-    if len(answered_by) >= places:
-        name = answered_by[-1] or "someone else"
-        return InputError(f"{name} answered that item first", "outdated")
+        return "the answer that it changes has been taken back"
+    if len(answered_by) >= answers_wanted(answer.id, service.settings):
+        return f"{answered_by[-1] or 'someone else'} answered that item first"
     return None

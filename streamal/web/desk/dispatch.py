@@ -14,8 +14,9 @@ from streamal.learning.labels.items import Item
 from streamal.messages import Example, Id, Message, Name, Query
 from streamal.service.blinding import Blinding, Guess
 from streamal.service.service import Service
+from streamal.web.desk.answers import answered_since
 from streamal.web.desk.leases import Leases, Seat
-from streamal.web.desk.second_opinions import second_opinions
+from streamal.web.desk.second_opinions import answerers, answers_wanted, second_opinions
 
 MAX_IDS = 1000
 
@@ -24,6 +25,9 @@ class Hand(BaseModel):
     seat: Name = Field(description="Any text that tells this labeler's pages apart")
     holding: list[Id] = Field([], max_length=MAX_IDS, description="Its other items are freed")
     skipped: list[Id] = Field([], max_length=MAX_IDS)
+    reviewing: dict[Id, float] = Field(
+        {}, max_length=MAX_IDS, description="Items under review, each with its card's `as_of`"
+    )
     want: int = Field(1, ge=0, le=20)
     renew: bool = Field(True, description="If false, no lease changes and losses are only reported")
 
@@ -40,7 +44,7 @@ class Loss(Message):
     """Why an item in hand is no longer this seat's."""
 
     id: str
-    cause: Literal["answered", "held", "expired", "erased"]
+    cause: Literal["answered", "held", "expired", "erased", "reviewed"]
     labeler: str | None = Field(None, description="Who has answered it, or holds it")
 
 
@@ -60,8 +64,9 @@ class Dispatcher:
             seconds = second_opinions(self._service, names)
             items = {item.id: item for item in self._service.items(holding)}
             still_open = [id for id, item in items.items() if item.is_open(now)]
-            wanted = {*still_open, *seconds}.intersection(holding)
-            kept = wanted.difference(holders)
+            wanted = {*still_open, *seconds}.intersection(items)
+            rivals = {id: self._rival(items[id], seat, holders.get(id, [])) for id in wanted}
+            kept = {id for id, rival in rivals.items() if rival is None}
             if hand.renew and hand.want:
                 free = self._free({*holders, *holding, *hand.skipped}, seconds, 2 * hand.want)
                 # Fetching ahead takes half of a short queue at most, so that others find work too.
@@ -69,13 +74,30 @@ class Dispatcher:
             if hand.renew:
                 self._leases.hold(seat, [*kept, *(query.id for query in dealt)], now)
         losses = [
-            Loss(id=id, cause="held", labeler=holders[id])
+            Loss(id=id, cause="held", labeler=rivals[id])
             if id in wanted
             else _closed(id, items.get(id))
             for id in holding
             if id not in kept
         ]
-        return [self._card(query) for query in dealt], losses
+        return [self._card(query) for query in dealt], losses + self._reviewed(hand, seat.labeler)
+
+    def _rival(self, item: Item, seat: Seat, holders: list[str]) -> str | None:
+        """Who has taken an item's last free place. One that wants two answers has two places."""
+        if seat.labeler in holders:
+            return seat.labeler
+        answered_by = set(answerers(item)) - {seat.labeler}
+        rivals = [name for name in holders if name not in answered_by]
+        places = answers_wanted(item.id, self._service.settings) - len(answered_by)
+        return rivals[0] if rivals and len(rivals) >= places else None
+
+    def _reviewed(self, hand: Hand, labeler: str) -> list[Loss]:
+        items = {item.id: item for item in self._service.items(list(hand.reviewing))}
+        losses = [Loss(id=id, cause="erased") for id in hand.reviewing if id not in items]
+        for id, item in items.items():
+            if later := answered_since(item, hand.reviewing[id], labeler):
+                losses.append(Loss(id=id, cause="reviewed", labeler=later.labeler))
+        return losses
 
     def _free(self, without: set[str], seconds: Sequence[str], count: int) -> list[Query]:
         """Second opinions go first: behind a long queue they would never be given."""

@@ -16,12 +16,14 @@ class Leases:
         self._seconds = seconds
         self._hands: dict[Seat, tuple[frozenset[str], float]] = {}
 
-    def held_by_others(self, seat: Seat, now: float) -> dict[str, str]:
-        """The labeler who holds each item that is leased to another seat."""
+    def held_by_others(self, seat: Seat, now: float) -> dict[str, list[str]]:
+        """The labelers who hold each item that is leased to another seat."""
         self._hands = {each: hand for each, hand in self._hands.items() if now < hand[1]}
-        return {
-            id: each.labeler for each, (ids, _) in self._hands.items() if each != seat for id in ids
-        }
+        holders: dict[str, list[str]] = {}
+        for each, (ids, _) in self._hands.items():
+            for id in ids if each != seat else ():
+                holders.setdefault(id, []).append(each.labeler)
+        return holders
 
     def hold(self, seat: Seat, ids: Iterable[str], now: float) -> None:
         """Give a seat these items, and free any others that it had."""

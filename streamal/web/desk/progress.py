@@ -27,7 +27,7 @@ class Tally(BaseModel):
 
 
 class Spend(BaseModel):
-    budget: str
+    budget: str = Field(description="Today's. Part of `allowed` may be from an earlier one")
     asked: int
     allowed: float
     examples: int | None = Field(
@@ -39,7 +39,7 @@ class Spend(BaseModel):
 class Moment(BaseModel):
     at: Time
     asked: int = Field(description="Queries since the timeline's start")
-    answered: int = Field(description="Those of them that have an answer by now")
+    answered: int = Field(description="Those of them that had an answer by then")
 
 
 class Progress(BaseModel):
@@ -64,7 +64,7 @@ def report_progress(service: Service) -> Progress:
         tallies=_tallies(reports, task),
         spend=_spend(service, status, now),
         timeline=_timeline(reports, now),
-        labelers=report_labelers(reports, task)[:MAX_LABELERS],
+        labelers=report_labelers(reports, task, service.settings)[:MAX_LABELERS],
     )
 
 
@@ -91,8 +91,10 @@ def _timeline(reports: Reports, now: float) -> list[Moment]:
         return []
     step = max(now - start, 1) / TIMELINE_STEPS
     added = np.zeros((TIMELINE_STEPS + 1, 2), int)
-    for number, asked, answered in reports.asked_by_period(start, step):
-        added[min(number + 1, TIMELINE_STEPS)] += (asked, answered)
+    for *periods, count in reports.queries_by_period(start, step):
+        for line, period in enumerate(periods):
+            if period is not None:
+                added[min(period + 1, TIMELINE_STEPS), line] += count
     return [
         Moment(at=start + number * step, asked=asked, answered=answered)
         for number, (asked, answered) in enumerate(added.cumsum(axis=0).tolist())

@@ -3,12 +3,23 @@
 from collections.abc import Sequence
 
 from streamal.config.settings import Settings
+from streamal.learning.labels.items import Item
 from streamal.service.blinding import draw
 from streamal.service.service import Service
 
 
 def is_for_two(id: str, settings: Settings) -> bool:
     return draw(id, "second opinion") < settings.second_opinion_share
+
+
+def answers_wanted(id: str, settings: Settings) -> int:
+    return 2 if is_for_two(id, settings) else 1
+
+
+def answerers(item: Item) -> list[str | None]:
+    """Those whose answers count towards that number."""
+    given = [each for each in item.answers if each.label is not None]
+    return [each.labeler for each in given if each.source != "machine"]
 
 
 def second_opinions(service: Service, names: Sequence[str]) -> list[str]:

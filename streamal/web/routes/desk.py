@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from pydantic import BaseModel, Field
 
 from streamal.config.learner import TaskName
+from streamal.config.rules import FIELD_RULES
 from streamal.messages import MAX_NAME_LENGTH, Example, LabelValue, Name
 from streamal.service.blinding import Blinding
 from streamal.service.service import Service
@@ -19,6 +20,7 @@ from streamal.web.desk.second_opinions import second_opinions
 
 MAX_HISTORY = 1000
 MAX_FORMER_NAMES = 5
+PRESENTATION = {*FIELD_RULES, "hide_fields", "field_order", "image_hosts", "show_guess", "task"}
 
 
 class Overview(BaseModel):
@@ -28,6 +30,7 @@ class Overview(BaseModel):
     open: int = Field(description="Open queries, and second opinions that this labeler could give")
     answered: int = Field(description="By this labeler")
     revision: str = Field(description="Changes with this labeler's history")
+    presentation: str = Field(description="Changes with the settings for showing an example")
     task: TaskName
     classes: list[str]
     can_add_classes: bool
@@ -75,6 +78,10 @@ LabelerNames = Annotated[list[str], Depends(_names)]
 """The present name comes first."""
 
 
+def _digest(value: object) -> str:
+    return hashlib.blake2b(repr(value).encode(), digest_size=8).hexdigest()
+
+
 def router(service: Service) -> APIRouter:
     def check_deployment(
         deployment: Annotated[
@@ -101,7 +108,8 @@ def router(service: Service) -> APIRouter:
             has_token=bool(settings.tokens),
             open=service.open_queries() + len(second_opinions(service, names)),
             answered=answered,
-            revision=hashlib.blake2b(repr((answered, latest)).encode(), digest_size=8).hexdigest(),
+            revision=_digest((answered, latest)),
+            presentation=_digest(settings.model_dump(include=PRESENTATION)),
             task=settings.task,
             classes=service.task().classes,
             can_add_classes=not settings.classes,
@@ -126,7 +134,9 @@ def router(service: Service) -> APIRouter:
         """Like `POST /v1/labels`, with a labeler's rights whatever the token's role.
 
         A label with `"kind": "first"` is refused if someone else has answered in the meantime,
-        and one with `"kind": "correction"` if the answer that it corrects was taken back.
+        one with `"kind": "correction"` if the answer that it corrects was taken back, and one with
+        `"kind": "review"` if someone else has answered otherwise since its `as_of`. `undoes` lists
+        the `labeled_at` of own answers to retract, so that the earlier `label` comes back.
         """
         as_labeler = caller._replace(name=names[0], role="labeler")
         return receipt_reply(take_answers(service, body, as_labeler))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from streamal.learning.evaluation.review import SuspectLabel, is_confirmed
@@ -27,6 +27,7 @@ class GivenAnswer(BaseModel):
 class ReviewItem(SuspectLabel):
     example: Example
     answers: list[GivenAnswer] = Field(description="Each labeler's latest, oldest first")
+    as_of: float = Field(description="The Unix time of the last of them")
 
 
 def router(service: Service) -> APIRouter:
@@ -48,13 +49,21 @@ def router(service: Service) -> APIRouter:
                     for each in item.answers
                     if each.label is not None
                 ]
-                example = blinding.example(item.example or {})
-                yield ReviewItem(**dict(suspect), example=example, answers=answers)
+                example, as_of = blinding.example(item.example or {}), item.answers[-1].at
+                yield ReviewItem(**dict(suspect), example=example, answers=answers, as_of=as_of)
 
     @routes.get("/review")
-    def review(count: Annotated[int, Query(ge=0, le=MAX_COUNT)] = 20) -> list[ReviewItem]:
-        """The labels likeliest to be wrong. While that takes long, it answers 503: ask again."""
+    def review(
+        response: Response, count: Annotated[int, Query(ge=0, le=MAX_COUNT)] = 20
+    ) -> list[ReviewItem]:
+        """The labels likeliest to be wrong. While that takes long, it answers 503: ask again.
+
+        The header `X-Total-Count` says how many there are in all.
+        """
         service.task()  # waits until the ledger has caught up
-        return list(islice(still_open(reviewer.suspects()), count))
+        items = still_open(reviewer.suspects())
+        first = list(islice(items, count))
+        response.headers["X-Total-Count"] = str(len(first) + sum(1 for _ in items))
+        return first
 
     return routes
