@@ -95,13 +95,14 @@ class Replica:
         with self._progress:
             return self._progress.wait_for(is_read, timeout)
 
-    def send_and_wait(self, topic: Topic, messages: Sequence[Outgoing]) -> None:
-        """Send queries or labels, and return once they are in the ledger too."""
+    def send_and_wait(self, topic: Topic, messages: Sequence[Outgoing]) -> int:
+        """Send queries or labels, and give the offset after them once they are in the ledger."""
         if not messages:
-            return
+            return 0
         end = self.send(topic, messages)
         if not self.wait_until_read({topic: end}, self.settings.broker_timeout):
             raise UnavailableError("it is on the log, but not yet read back; sending again is safe")
+        return end
 
     def submit_labels(self, labels: Sequence[tuple[int, Label]], delivery: Delivery) -> Receipt:
         """Return once the good ones are on the log, in the ledger and given to the model."""

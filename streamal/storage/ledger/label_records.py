@@ -13,6 +13,7 @@ from streamal.learning.labels.store import with_example
 from streamal.messages import Label, Retraction
 from streamal.storage.ledger import unlabeled
 from streamal.storage.ledger.addressing import addressee
+from streamal.storage.ledger.cascade import CascadeRecords
 from streamal.storage.ledger.cells import dump
 from streamal.storage.ledger.classes import ClassesInUse
 from streamal.storage.ledger.forgotten import ForgetOrder
@@ -29,6 +30,7 @@ class LabelRecords:
         self._ledger, self._retention, self._classes = ledger, retention, classes
         self._redact = redact
         self.forgotten_ids: list[str] = []
+        self.cascade = CascadeRecords(ledger.sql)
         self._follow(published_rules(ledger))
 
     def apply(self, record: Record) -> Iterator[Change]:
@@ -123,6 +125,8 @@ class LabelRecords:
         elif (rules := wire.rules_after(record, self.rules)) is not self.rules:
             ledger.set_fact("rules", rules)
             self._follow(rules)
+        else:
+            self.cascade.apply(record)
 
     def _follow(self, rules: Rules | None) -> None:
         self.rules = rules
