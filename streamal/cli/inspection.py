@@ -22,7 +22,8 @@ from streamal.learning.features.ngrams import MAX_CHARACTERS
 from streamal.learning.features.paths import value_at
 from streamal.learning.features.reports import ENCODER_SUGGESTION, FieldReport
 from streamal.learning.features.schema_inference import SchemaInference
-from streamal.learning.features.values import in_range, is_blank, spelling, to_number
+from streamal.learning.features.values import in_range, is_blank, to_number
+from streamal.learning.tasks.class_names import class_key
 from streamal.messages import Example, Target
 
 BATCH = 500
@@ -107,7 +108,7 @@ def _targets(rows: list[Example], settings: Settings) -> list[Target]:
     is_quantity = settings.task == "regression" or len(set(numbers)) > MOST_CLASSES
     if is_quantity and all(map(in_range, numbers)):
         return [*numbers]
-    return ["|".join(sorted(map(spelling, as_list(label)))) for label in labels]
+    return [[class_key(str(each)) for each in as_list(label)] for label in labels]
 
 
 def show(report: Report, as_json: bool) -> None:

@@ -8,14 +8,20 @@ from typing import Any, NamedTuple
 from streamal.config.inputs import InputSettings
 from streamal.errors import InputError
 from streamal.inputs.documents import check_shape, check_size
+from streamal.inputs.entries import Warn
 from streamal.learning.features.paths import find_key
 from streamal.messages import Example
 
-START = re.compile(r"(\s|%.*\n)*+@relation\b", re.IGNORECASE)
+START = re.compile(r"(\s|%.*\n)*+@relation\b|(\s*%.*\n){10,}+\s*(%.*)?\Z", re.IGNORECASE)
+"""A long description may fill all of the opening that is looked at."""
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%])*+")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
-_CELL = re.compile(rf"(?:{_QUOTED}|[^,\t])++")
-_ESCAPE = re.compile(r"\\(.)")
+_WORD = re.compile(rf"(?:{_QUOTED}|[^,\s])++")
+_PHRASE = re.compile(rf"(?:{_QUOTED}|[^,\t])++")
+_WEIGHT = re.compile(r"(?<=.)\{\s*+[-+.\deE]++\s*+\}\Z")
+_ESCAPE = re.compile(r"\\([0-3]?[0-7]{1,2}|u001E|.)")
+_ESCAPES = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True)) | {"u001E": "\x1e"}
 _NUMERIC = ("numeric", "real", "integer")
 
 
@@ -26,17 +32,22 @@ class _Attribute(NamedTuple):
     """What a sparse row means by leaving it out."""
 
 
-def read_arff(lines: Iterator[str], settings: InputSettings) -> Iterator[Example]:
+def read_arff(lines: Iterator[str], settings: InputSettings, warn: Warn) -> Iterator[Example]:
     """The last attribute is the label, as in Weka, unless one has the label's name."""
     attributes: list[_Attribute] = []
-    in_data = False
+    in_data = has_weights = False
     for number, line in enumerate(lines, 1):
         try:
             check_size(len(line), settings.max_record_bytes)
-            line = line.strip()
-            if not line or line.startswith("%"):
+            if "%" in line:
+                line = _BEFORE_COMMENT.findall(line)[0]
+            if not (line := line.strip()):
                 continue
             if in_data:
+                if line.endswith("}") and (weight := _WEIGHT.search(line)):
+                    if not has_weights:
+                        warn(f"line {number}: the weights of rows are not used")
+                    line, has_weights = line[: weight.start()], True
                 yield _row(line, attributes)
             elif line.lower().startswith("@data") and attributes:
                 in_data, names = True, dict.fromkeys(each.name for each in attributes)
@@ -56,27 +67,36 @@ def _attribute(line: str) -> _Attribute:
     name, kind = _unquoted(parts[1]), parts[2]
     if kind.lower().startswith(_NUMERIC):
         return _Attribute(name, True, 0)
-    choices = _cells(kind.strip("{}")) if kind.startswith("{") else []
+    choices = (
+        _cells(kind.strip("{}"), _PHRASE if "," in kind else _WORD) if kind.startswith("{") else []
+    )
     return _Attribute(name, False, _unquoted(choices[0]) if choices else None)
 
 
 def _row(line: str, attributes: list[_Attribute]) -> Example:
     if line.startswith("{"):
         row = {each.name: each.default for each in attributes}
-        for cell in _cells(line[1:].rpartition("}")[0]):
-            index, _, text = cell.partition(" ")
+        inside = line[1:].rpartition("}")[0]
+        words = _WORD.findall(inside)
+        pairs = list(zip(words[::2], words[1::2], strict=False))
+        if len(words) % 2 or not all(index.isdecimal() for index, _ in pairs):
+            pairs = [cell.partition(" ")[::2] for cell in _cells(inside, _PHRASE)]
+        for index, text in pairs:
             if not (index.isdecimal() and len(index) < 9 and int(index) < len(attributes)):
-                raise InputError(f"{cell!r:.60} does not start with an attribute's number")
+                raise InputError(f"{index!r:.60} is no attribute's number")
             row[attributes[int(index)].name] = _value(text.strip(), attributes[int(index)])
         return row
-    cells = _cells(line)  # MOA ends each row with a comma
+    # Weka splits at spaces too, but other programs leave a value with spaces unquoted.
+    cells = _cells(line, _PHRASE)
+    if len(cells) < len(attributes):
+        cells = _cells(line, _WORD)
     if len(cells) != len(attributes):
         raise InputError(f"{len(cells)} values, but there are {len(attributes)} attributes")
     return {each.name: _value(cell, each) for cell, each in zip(cells, attributes, strict=True)}
 
 
-def _cells(text: str) -> list[str]:
-    return [cell for cell in map(str.strip, _CELL.findall(text)) if cell]
+def _cells(text: str, cell: re.Pattern[str]) -> list[str]:
+    return list(filter(None, map(str.strip, cell.findall(text))))
 
 
 def _value(cell: str, attribute: _Attribute) -> Any:
@@ -96,4 +116,9 @@ def _value(cell: str, attribute: _Attribute) -> Any:
 def _unquoted(text: str) -> str:
     if len(text) < 2 or text[0] not in "'\"" or text[-1] != text[0]:
         return text
-    return _ESCAPE.sub(lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), text[1:-1])
+    return _ESCAPE.sub(_unescaped, text[1:-1])
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    code = escape[1]
+    return chr(int(code, 8)) if code[0] in "01234567" else _ESCAPES.get(code, code)

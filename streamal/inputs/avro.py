@@ -59,6 +59,9 @@ class AvroReader:
 
 
 def _adapt(node: dict[str, Any]) -> dict[str, Any]:
+    # These only serve to read by another schema, and registries accept faulty ones.
+    node.pop("default", None)
+    node.pop("aliases", None)
     if node.get("type") == "array" and _takes_no_bytes(node.get("items")):
         raise ValueError("an array of empty values could be of any length in a few bytes")
     if node.get("logicalType") == "decimal":

@@ -11,8 +11,8 @@ import orjson
 from streamal.errors import InputError
 from streamal.inputs.documents import check_shape, parse
 from streamal.inputs.entries import Warn
-from streamal.inputs.numerals import MOST_DIGITS, Numeral, read_numeral
 from streamal.learning.features.values import MISSING_MARKS, TRUTHS
+from streamal.learning.numerals import MOST_DIGITS, Numeral, read_numeral
 
 NUMERIC_SHARE = 0.6
 """A column is numeric if this share of its values are numbers."""
@@ -60,7 +60,7 @@ class NumberColumn(Column):
         self.votes = Counter(mark for n in numerals if len(n.readings) == 1 for mark in n.readings)
         self.has_plain_integers = any(cell.isdigit() for cell in sample)
         self.has_commas = any("," in cell for cell in sample)
-        self.unit = next((numeral.unit for numeral in numerals if numeral.unit), "")
+        self.unit = next(filter(None, map(_unit, numerals)), "")
 
     def read(self, cells: Sequence[str], lines: Sequence[int]) -> list[Any]:
         if self.mark == "." and (numbers := _plain_numbers(cells)):
@@ -77,7 +77,7 @@ class NumberColumn(Column):
         if cell.lower() in self._missing:
             return None
         numeral = read_numeral(cell)
-        if numeral and numeral.unit in ("", self.unit):
+        if numeral and _unit(numeral) in ("", self.unit):
             return self._value(numeral, f"line {line}: {cell!r} in column {self._name}")
         if self._warn and not cell.isdigit():
             self._warn(
@@ -114,7 +114,7 @@ def choose_column(name: str, cells: Sequence[str], warn: Warn) -> Column:
     if not _plain_numbers(sample):
         numerals = {cell: read_numeral(cell) for cell in distinct}
         share = sum(numerals[cell] is not None for cell in sample) / len(sample)
-        units = {numeral.unit for numeral in numerals.values() if numeral} - {""}
+        units = {_unit(numeral) for numeral in numerals.values() if numeral} - {""}
         if share < NUMERIC_SHARE or len(units) > 1 or any(map(_PADDED.fullmatch, distinct)):
             return Column()
     return NumberColumn(name, sample, _NO_NUMBER, warn)
@@ -130,6 +130,10 @@ def settle_marks(columns: Sequence[Column], declared: str | None, delimiter: str
             (column.usual_mark,) = in_file
         elif delimiter == "," or not (column.has_plain_integers or column.has_commas):
             column.usual_mark = "."
+
+
+def _unit(numeral: Numeral) -> str:
+    return numeral.symbol + numeral.unit
 
 
 def _cells_with_marks(sample: Sequence[str]) -> list[str]:

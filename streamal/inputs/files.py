@@ -8,11 +8,12 @@ from typing import Any
 
 from streamal.config.inputs import InputSettings
 from streamal.errors import InputError
-from streamal.inputs.documents import listing
+from streamal.inputs.documents import listing, serialise
 from streamal.inputs.entries import Entry, Warn
 from streamal.inputs.export import is_export
 from streamal.inputs.formats import Progress as Progress
 from streamal.inputs.formats import rows_of
+from streamal.inputs.json_files import wrapper_advice
 from streamal.inputs.labels import LabelReader
 from streamal.inputs.tools import Tool, tool_of
 from streamal.learning.features.paths import find_key, locate
@@ -20,6 +21,7 @@ from streamal.messages import Example, Label
 
 LABEL_SEARCH_ROWS = 1000
 """JSON rows may leave their label out, so this many are searched for one."""
+LOOK_AHEAD_BYTES = 1_000_000
 _LABEL_FIELDS = frozenset(Label.model_fields)
 
 logger = logging.getLogger(__name__)
@@ -129,21 +131,41 @@ def _entries(rows: Iterator[Example], settings: InputSettings) -> Iterator[Entry
 def _with_labels(
     entries: Iterator[Entry], settings: InputSettings, from_tool: bool, warn: Warn
 ) -> Iterator[Entry]:
-    reader = LabelReader(settings)
+    reader, number = LabelReader(settings), 0
     try:
-        for number, entry in enumerate(entries, 1):
-            for answer in entry.answers:
-                try:
-                    answer["label"] = reader.read(answer["label"], from_tool or len(answer) > 1)
-                except InputError as error:
-                    raise InputError(f"row {number}: {error}", error.cause) from None
-            if len(entry.answers) > 1:  # a skipped task does not take back an answer
-                entry.answers.sort(key=lambda answer: answer["label"] is not None)
-            yield entry
+        for chunk in _chunks(entries):
+            reader.look_ahead(answer["label"] for entry in chunk for answer in entry.answers)
+            for entry in chunk:
+                number += 1
+                for answer in entry.answers:
+                    try:
+                        answer["label"] = reader.read(answer["label"], from_tool or len(answer) > 1)
+                    except InputError as error:
+                        raise InputError(f"row {number}: {error}", error.cause) from None
+                if len(entry.answers) > 1:  # a skipped task does not take back an answer
+                    entry.answers.sort(key=lambda answer: answer["label"] is not None)
+                yield entry
     except GeneratorExit:  # the caller has read enough, and still needs the notes
         pass
     for note in reader.notes():
         warn(note)
+
+
+def _chunks(entries: Iterator[Entry]) -> Iterator[list[Entry]]:
+    """A fault in the file is raised only after the rows before it."""
+    chunk: list[Entry] = []
+    size = 0
+    try:
+        for entry in entries:
+            size += 8 * len(serialise(entry.example)) if len(chunk) % 8 == 0 else 0
+            chunk.append(entry)
+            if len(chunk) >= LABEL_SEARCH_ROWS or size > LOOK_AHEAD_BYTES:
+                yield chunk
+                chunk, size = [], 0
+    except InputError:
+        yield chunk
+        raise
+    yield chunk
 
 
 def _is_label_message(row: Example) -> bool:
@@ -179,6 +201,8 @@ def _labelled(rows: Iterator[Example], settings: InputSettings) -> Iterator[Exam
             return chain(held, rows)
         if len(held) >= LABEL_SEARCH_ROWS:
             break
+    if advice := wrapper_advice(held[0], settings.label_field, is_alone=False):
+        raise InputError(advice)
     names = list(held[0])
     if len(names) > 30:  # labels tend to come last, so the last columns are always shown
         names[24:-5] = ["…"]

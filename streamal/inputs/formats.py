@@ -15,13 +15,14 @@ from typing import Any, TextIO, cast
 from streamal.config.inputs import InputSettings
 from streamal.errors import InputError
 from streamal.inputs import arff
-from streamal.inputs.documents import listing
 from streamal.inputs.entries import Warn
-from streamal.inputs.json_files import read_json
+from streamal.inputs.envelopes import open_envelopes
+from streamal.inputs.json_files import read_json, wrapper_advice
 from streamal.inputs.parquet import read_parquet
 from streamal.inputs.records import Decoder
 from streamal.inputs.tables import read_table
-from streamal.learning.features.paths import find_key
+from streamal.inputs.tools import tool_of
+from streamal.learning.features.paths import find_key, locate
 from streamal.messages import Example
 
 Progress = Callable[[int, int | None], None]
@@ -35,6 +36,9 @@ _OTHER_FORMATS = {
     b"\x28\xb5\x2f\xfd": "compressed with zstd: unpack it, or use gzip",
     b"\xfd7zXZ": "compressed with xz: unpack it, or use gzip",
     b"BZh91AY": "compressed with bzip2: unpack it, or use gzip",
+    b"SQLite format 3": "an SQLite database: export a table as CSV",
+    b"ARROW1": "an Arrow or Feather file: convert it to Parquet",
+    b"%PDF-": "a PDF document: save its table as CSV",
     b"Obj\x01": "an Avro file: convert it to JSON Lines or Parquet",
 }
 _OTHER_TEXTS = {
@@ -91,9 +95,9 @@ def _rows(file: io.BufferedReader, settings: InputSettings, warn: Warn) -> Itera
     try:
         if _JSON_START.match(opening):
             values = read_json(text, settings.max_record_bytes)
-            yield from _refuse_wrapped_rows(_decoded(values, settings))
+            yield from _decoded(_unwrapped(values, settings, warn), settings)
         elif arff.START.match(opening):
-            yield from arff.read_arff(_lines(text, settings), settings)
+            yield from arff.read_arff(_lines(text, settings), settings, warn)
         else:
             yield from read_table(_lines(text, settings), settings, warn)
     finally:
@@ -126,18 +130,22 @@ def _decoded(values: Iterator[tuple[str, Any]], settings: InputSettings) -> Iter
             yield example
 
 
-def _refuse_wrapped_rows(rows: Iterator[Example]) -> Iterator[Example]:
-    """Refuse `{"data": [...]}` and pandas' `{"x": {"0": ...}}`, which would pass for one row."""
-    first = list(islice(rows, 2))
-    if len(first) == 1 and (parts := list(first[0].values())):
-        is_wrapper = len(parts) == 1 and isinstance(parts[0], list) and dict in map(type, parts[0])
-        if is_wrapper or all(isinstance(part, dict) and "0" in part for part in parts):
-            raise InputError(
-                f"it is one object ({listing(first[0], 5)}) and not a list of rows: "
-                "save it as JSON Lines, or set payload_path to where its rows are"
-            )
+def _unwrapped(
+    values: Iterator[tuple[str, Any]], settings: InputSettings, warn: Warn
+) -> Iterator[tuple[str, Any]]:
+    """Refuse one object that holds all the rows, as it would pass for one row."""
+    first = list(islice(values, 2))
+    if first and type(value := first[0][1]) is dict:
+        content, path = open_envelopes(value).content, settings.payload_path
+        is_opened = path and (locate(content, path) or locate(value, path))
+        is_alone = len(first) == 1 and not tool_of(value)
+        if not is_opened and (advice := wrapper_advice(content, settings.label_field, is_alone)):
+            if is_alone:
+                raise InputError(advice)
+            if not tool_of(value):
+                warn(advice)
     yield from first
-    yield from rows
+    yield from values
 
 
 def _encoding_problem(error: UnicodeError, settings: InputSettings) -> str:

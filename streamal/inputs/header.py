@@ -5,12 +5,11 @@ from collections.abc import Collection, Sequence
 
 from streamal.errors import InputError
 from streamal.inputs.documents import listing
-from streamal.inputs.numerals import read_numeral
-from streamal.inputs.rows import Row, filled
+from streamal.inputs.rows import MOST_TITLE_ROWS, Row, filled
 from streamal.learning.features.paths import folded
 from streamal.learning.features.schema import MAX_FIELDS
+from streamal.learning.numerals import read_numeral
 
-MOST_TITLE_ROWS = 30
 _UNNAMED = "unnamed "
 
 

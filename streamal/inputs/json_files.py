@@ -6,9 +6,13 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Any, TextIO
 
 from streamal.errors import InputError
-from streamal.inputs.documents import check_size, parse, too_deep
+from streamal.inputs.documents import check_size, listing, parse, too_deep
+from streamal.learning.features.paths import locate
+from streamal.learning.features.roles import MAX_DEPTH
 
 BLOCK = 1 << 16
+MANY_ROWS = 10
+"""So many alike parts of a file's only object are its rows, though they have no labels."""
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]+|(?:```|//|#).*\n?)*+")
 """Commas, comments, and the fence of a code block that was copied whole."""
 _FIND_END: Callable[[str, int], tuple[Any, int]] = json.JSONDecoder().raw_decode
@@ -26,6 +30,53 @@ def read_json(text: TextIO, limit: int) -> Iterator[tuple[str, Any]]:
             yield f"line {scanner.line}", scanner.take_value()
     if in_list:
         raise InputError(f"line {scanner.line}: the file ends before its list does", "not_json")
+
+
+def wrapper_advice(value: Any, label_field: str, is_alone: bool) -> str | None:
+    """What to do, if a file's first value is no row, but holds the rows or their columns."""
+    if type(value) is not dict:
+        return None
+    start = f"it {'is one object' if is_alone else 'has objects'} ({listing(value, 5)}) and not"
+    has_label = locate(value, label_field) is not None
+    for path, part in sorted(_parts(value, "", 0), key=lambda each: -len(each[1])):
+        items = list(part.values()) if type(part) is dict else part
+        kinds, where = set(map(type, items)), f" in {path:.100}" if path else ""
+        is_many = is_alone and not has_label and len(items) >= MANY_ROWS
+        if kinds == {dict} and any(locate(item, label_field) for item in items):
+            are_rows = not has_label or (is_alone and len(items) >= MANY_ROWS)
+        elif type(part) is list:
+            is_all = is_alone and len(value) == 1 and kinds == {dict}
+            is_split = is_alone and path == "data" and "columns" in value and kinds == {list}
+            are_rows = is_all or is_split or (is_many and kinds in ({dict}, {list}))
+        else:
+            are_rows = is_alone and _are_columns(part, label_field)
+            are_rows |= is_many and kinds == {dict} and len(set(map(tuple, items))) == 1
+        if are_rows and type(part) is list and kinds == {dict}:
+            return f"{start} a list of rows: set payload_path (STREAMAL_PAYLOAD_PATH={path:.100})"
+        if are_rows:
+            return (
+                f"{start} a list of rows, and payload_path cannot read the table{where}: "
+                "save it as JSON Lines, or from pandas with orient='records'"
+            )
+    return None
+
+
+def _parts(value: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
+    """The lists and objects that a path can lead to."""
+    if type(value) in (dict, list) and value and depth < MAX_DEPTH:
+        yield path, value
+        for key, inner in value.items() if type(value) is dict else ():
+            yield from _parts(inner, f"{path}.{key}" if path else key, depth + 1)
+
+
+def _are_columns(members: dict[str, Any], label_field: str) -> bool:
+    """As in `{"x": {"0": 1.5}}`, or in `{"x": [1.5, 2], "label": ["a", "b"]}`."""
+    columns = members.values()
+    if all(type(each) is dict and "0" in each for each in columns):
+        return True
+    sizes = {len(each) if type(each) in (dict, list) else 0 for each in columns}
+    fewest = 2 if locate(members, label_field) else MANY_ROWS
+    return len(members) > 1 and len(sizes) == 1 and min(sizes) >= fewest
 
 
 class _Scanner:
@@ -68,7 +119,9 @@ class _Scanner:
         try:
             return self._take()
         except InputError as error:
-            raise InputError(f"line {self.line}: {error}", error.cause) from None
+            is_first = error.cause == "too_large" and self.line == 1
+            hint = "; if one object wraps the rows, save those as JSON Lines" if is_first else ""
+            raise InputError(f"line {self.line}: {error}{hint}", error.cause) from None
 
     def _take(self) -> Any:
         while True:

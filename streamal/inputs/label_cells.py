@@ -7,9 +7,9 @@ from typing import Any
 from streamal.config.inputs import InputSettings
 from streamal.inputs.cells import Column, NumberColumn, structure
 from streamal.inputs.entries import Warn
-from streamal.inputs.labels import MANY_CLASSES, NO_LABEL, declared_classes, task_of
-from streamal.inputs.numerals import read_numeral
-from streamal.learning.features.values import spelling
+from streamal.inputs.labels import MANY_CLASSES, NO_LABEL, PRINTED_BITS, declared_classes, task_of
+from streamal.learning.numerals import read_numeral
+from streamal.learning.tasks.class_names import class_key
 
 _NO_NUMBER = NO_LABEL | {"na"}
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
@@ -32,7 +32,7 @@ class ClassColumn(Column):
     ) -> None:
         self._always_splits = always_splits
         self._declared = declared
-        self._known = {*declared, *map(spelling, sample)}
+        self._known = {*declared, *map(class_key, sample)}
         self._has_numbers = bool(sample) and all(map(read_numeral, set(sample)))
 
     def read(self, cells: Sequence[str], lines: Sequence[int]) -> list[Any]:
@@ -40,7 +40,8 @@ class ClassColumn(Column):
         return list(map(labels.__getitem__, cells))
 
     def _label(self, cell: str) -> Any:
-        if spelling(cell) in self._declared:
+        is_printed_list = cell.startswith(("[", "(")) and PRINTED_BITS.fullmatch(cell)
+        if is_printed_list or class_key(cell) in self._declared:
             return cell
         if not cell or (self._has_numbers and cell.lower() == "na"):
             return None
@@ -51,7 +52,7 @@ class ClassColumn(Column):
             return unpacked
         for separator in "#|;,":
             parts = [part.strip() for part in cell.split(separator)]
-            known = [spelling(part) in self._known for part in parts]
+            known = [class_key(part) in self._known for part in parts]
             # doccano joins with `#`, and a rare class may never stand alone.
             are_classes = (any if separator == "#" else all)(known)
             is_decimal = separator == "," and self._has_numbers

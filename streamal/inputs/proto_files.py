@@ -8,16 +8,25 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 
 COMPILE_SECONDS = 20
 _BASE64 = re.compile(r"[\w+/]+={0,2}")
-_IMPORT = re.compile(r'(?:^|;)\s*import\s+(?:public\s+|weak\s+)?"([^"]+)"', re.MULTILINE)
+_STRING_OR_COMMENT = re.compile(
+    r"""("(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')|//.*|/\*(?s:.*?)(?:\*/|\Z)"""
+)
+_IMPORT = re.compile(r"""\bimport\s*(?:public\s*|weak\s*)?["']([^"'\s]+)["']\s*;""")
+_MAP_ENTRY = re.compile(r"\boption\s+map_entry\s*=\s*(true|false)\s*;")
+_ENTRY_MARK = 2**29 - 1
+"""The compiler refuses `option map_entry`, so such a message reserves this field number instead."""
 _GOOGLES = re.compile(r"(google/(?:protobuf|type)/\w+)\.proto")
 _CONFLUENTS = {
     "confluent/type/decimal.proto": """syntax = "proto3"; package confluent.type;
         message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }""",
+    "confluent/type/variant.proto": """syntax = "proto3"; package confluent.type;
+        message Variant { bytes metadata = 1; bytes value = 2; }""",
     "confluent/meta.proto": """syntax = "proto3"; package confluent;
         import "google/protobuf/descriptor.proto";
         message Rule { string name = 1; string doc = 2; string expr = 3; string sql = 4; }
@@ -46,6 +55,7 @@ def descriptors(name: str, schemas: Mapping[str, str]) -> list[FileDescriptorPro
             for imported in file.dependency:
                 add(imported)
         else:
+            schema = _STRING_OR_COMMENT.sub(lambda found: found[1] or " ", schema)
             for imported in _IMPORT.findall(schema):
                 add(imported)
             file = _compiled(schema, FileDescriptorSet(file=done.values()))
@@ -64,6 +74,8 @@ def _googles(name: str) -> str:
 
 
 def _compiled(text: str, imports: FileDescriptorSet) -> FileDescriptorProto:
+    mark = f"reserved {_ENTRY_MARK};"
+    text = _MAP_ENTRY.sub(lambda option: mark if option[1] == "true" else "", text)
     with TemporaryDirectory() as folder:
         Path(folder, "streamal-schema.proto").write_text(text, "utf-8")
         Path(folder, "in").write_bytes(imports.SerializeToString())
@@ -76,4 +88,15 @@ def _compiled(text: str, imports: FileDescriptorSet) -> FileDescriptorProto:
         )
         if done.returncode:
             raise ValueError(done.stderr.strip().rpartition("\n")[2])
-        return FileDescriptorSet.FromString(Path(folder, "out").read_bytes()).file[0]
+        file = FileDescriptorSet.FromString(Path(folder, "out").read_bytes()).file[0]
+    _order_as_written(file.message_type)
+    return file
+
+
+def _order_as_written(messages: Any) -> None:
+    """Message indexes count those of the text, so the entries that maps imply go last."""
+    messages.sort(key=lambda message: message.options.map_entry)
+    for message in messages:
+        if any(each.start == _ENTRY_MARK for each in message.reserved_range):
+            message.options.map_entry = True
+        _order_as_written(message.nested_type)

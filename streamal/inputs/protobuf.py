@@ -10,6 +10,7 @@ from streamal.errors import InputError
 from streamal.inputs.connect import decimal, moment
 from streamal.inputs.documents import to_plain
 from streamal.inputs.proto_files import descriptors
+from streamal.inputs.variant import read_variant
 
 MOST_VALUES = 1_000_000
 """In one record. An empty message of two bytes stands for the defaults of all its fields."""
@@ -27,7 +28,9 @@ class ProtobufReader:
         except Exception as error:  # a faulty schema raises errors of many classes
             message = f"its Protobuf schema cannot be used: {error!r:.200}"
             raise InputError(message, "protobuf") from None
-        self._file = files[-1]
+        by_name, self._file = {file.name: file for file in files}, files[-1]
+        while not self._file.message_type and self._file.public_dependency:
+            self._file = by_name[self._file.dependency[self._file.public_dependency[0]]]
 
     def __call__(self, body: bytes) -> Any:
         try:
@@ -43,17 +46,21 @@ class ProtobufReader:
     def _message_name(self, body: bytes) -> tuple[str, int]:
         """A body starts with the path to its type among the schema's nested messages."""
         depth, at = _varint(body, 0)
-        names, choices = [self._file.package], self._file.message_type
+        names, choices = [self._file.package], list(self._file.message_type)
         for _ in range(depth or 1):  # a lone zero is short for the first message
             index, at = _varint(body, at) if depth else (0, at)
+            if choices[index].options.map_entry:  # never a record, so the writer left entries out
+                choices = [each for each in choices if not each.options.map_entry]
             names.append(choices[index].name)
-            choices = choices[index].nested_type
+            choices = list(choices[index].nested_type)
         return ".".join(filter(None, names)), at
 
     def _message(self, message: Any, allowance: Iterator[int]) -> Any:
         kind = message.DESCRIPTOR
         if kind.full_name == "confluent.type.Decimal":
             return decimal(message.value or b"\0", message.scale)
+        if kind.full_name == "confluent.type.Variant":
+            return read_variant(message.metadata, message.value) if message.value else None
         if kind.full_name == "google.protobuf.Duration":
             return message.seconds + message.nanos / 1e9
         if kind.file.name == "google/protobuf/wrappers.proto":

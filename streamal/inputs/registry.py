@@ -91,7 +91,10 @@ class Registry:
             path = f"subjects/{quote(each['subject'], safe='')}/versions/{int(each['version'])}"
             if path not in seen and len(seen) < MOST_REFERENCES:
                 seen.add(path)
-                inner = self._fetch(path + query)
+                try:
+                    inner = self._fetch(path + query)
+                except InputError:  # a soft-deleted version still serves those that refer to it
+                    inner = self._fetch(f"{path}{query}{'&' if query else '?'}deleted=true")
                 found += [*self._references(inner, query, seen), (each["name"], inner["schema"])]
         return found
 

@@ -10,11 +10,23 @@ from typing import NamedTuple
 
 from streamal.errors import InputError
 from streamal.inputs.entries import Warn
+from streamal.learning.numerals import read_numeral
 
 SEPARATORS = "\t;|,"
 """On a tie the earlier wins, for a comma is the likeliest to be part of a value."""
 _DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _SPACE_AFTER_QUOTE = re.compile(r'" +(?=[,;|\t\r\n]|$)')
+MOST_TITLE_ROWS = 30
+_LOG_LINE = re.compile(
+    r".{0,80}?(?<!\d)\d\d?:\d\d:\d\d|\W*(TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)[\s:\]]"
+    r"|[\w.]+=\S+ .*\b\w+="
+)
+_OTHER_CELLS = (
+    ("spaces", re.compile(r""""[^"]*"|\S+""")),
+    ("spaces", re.compile(r"\S+(?: \S+)*")),
+    ("colons", re.compile(r"[^:]+")),
+    ("^, ~ or a control character", re.compile(r"[^\^~\x01\x1f]+")),
+)
 
 
 class Row(NamedTuple):
@@ -29,10 +41,43 @@ def filled(cells: Sequence[str]) -> list[str]:
 def split_rows(lines: Iterator[str], limit: int, warn: Warn) -> tuple[str, Iterator[Row]]:
     """The separator, and the rows that have something in them."""
     top = list(islice(lines, 100))
+    _refuse_other_text([line.rstrip() for line in top if line.strip() and line[0] != "#"])
     separator = _find_separator(top)
     counts = Counter(line.count(separator) for line in top if separator in line)
     usual = max(counts, key=counts.__getitem__, default=0)
     return separator, _rows(chain(top, lines), separator, usual, limit, warn)
+
+
+def _refuse_other_text(lines: list[str]) -> None:
+    """Name a log, or a table with another separator, which would pass for a column of text."""
+    if len(lines) < 2:
+        return
+    others = [line for line in lines if not _LOG_LINE.match(line)]
+    has_header = any(line[0].strip() and _is_names(line) for line in others[:MOST_TITLE_ROWS])
+    if _LOG_LINE.match(lines[0]) and len(others) <= 0.75 * len(lines) - 1 and not has_header:
+        raise InputError(
+            "it is a log, or a table that has no header: save a log as JSON Lines, with each line "
+            'as {"text": "..."}, and give a table a first line that names its columns'
+        )
+    if any(separator in lines[0] for separator in SEPARATORS):
+        return
+    for name, cell in _OTHER_CELLS:
+        header, *rows = map(cell.findall, lines)
+        width, count = Counter(map(len, rows)).most_common(1)[0]
+        # R leaves out the name of its first column. Short phrases may also be of one length.
+        fits = len(header) > 1 and width - len(header) in (0, 1) and count >= 0.9 * len(rows)
+        has_numbers = any(read_numeral(each) for each in rows[0])
+        is_regular = width > 2 and count >= 10
+        if fits and (has_numbers or is_regular or "label" in map(str.lower, header)):
+            raise InputError(
+                f"its columns are separated by {name}: save it as CSV, with commas, semicolons or "
+                "tabs between the columns"
+            )
+
+
+def _is_names(line: str) -> bool:
+    cells = re.split(f"[{SEPARATORS}]", line)
+    return len(cells) > 1 and all(len(cell.split()) <= 3 and ":" not in cell for cell in cells)
 
 
 def _find_separator(lines: Sequence[str]) -> str:

@@ -18,12 +18,12 @@ from streamal.inputs.header import (
     is_unnamed,
 )
 from streamal.inputs.label_cells import VerbatimColumn, label_column
-from streamal.inputs.numerals import read_numeral
 from streamal.inputs.rows import Row, filled, split_rows
 from streamal.inputs.tools import argilla, label_studio
 from streamal.learning.features.paths import find_key, folded
 from streamal.learning.features.roles import Roles
 from streamal.learning.features.values import MISSING_MARKS
+from streamal.learning.numerals import read_numeral
 from streamal.messages import Example
 
 CHUNK_ROWS = 1000
@@ -42,6 +42,8 @@ def read_table(lines: Iterator[str], settings: InputSettings, warn: Warn) -> Ite
     at = find_header(first, {folded(settings.id_field), folded(settings.label_field), "label"})
     header = first[at]
     names = column_names(header, first[at + 1 :])
+    if len(names) == 1 and len(names[0].split()) > 4:
+        warn(f"line {header.line} is taken for a header; if it is a text, add a header above it")
     label = find_key(dict.fromkeys(names), settings.label_field)
     columns: list[Column] = []
     for chunk in chain([first[at + 1 :]], chunks):
@@ -91,6 +93,8 @@ def _fitted(row: Row, names: list[str], label: str | None) -> Row:
         return Row(row.line, cells + [""] * (len(names) - len(cells)))
     if len(cells) < len(names) or filled(cells[len(names) :]):
         hint = "; a value with a separator in it needs quotes" if len(cells) > len(names) else ""
+        if len(names) == 1:
+            hint += '. If the file is plain text, save it as JSON Lines: {"text": "..."} a line'
         raise InputError(
             f"line {row.line} has {len(cells)} cells, but the header names {len(names)}{hint}"
         )

@@ -20,6 +20,7 @@ from streamal.config.inputs import InputSettings
 from streamal.errors import InputError
 from streamal.inputs.export import escape_cell
 from streamal.inputs.files import read_labels, read_rows
+from streamal.learning.features.values import to_number
 from tests.inputs.records import change
 
 ROWS = [
@@ -137,6 +138,22 @@ FAULTS = {
     "LIBSVM": ("-1 1:0.12 3:1\n+1 2:2e-3\n", "in the LIBSVM format"),
     "Vowpal Wabbit": ("1 |f a:1 b:2\n", "in the Vowpal Wabbit format"),
     "fastText": ("__label__spam win a prize\n", "in the fastText format"),
+    "log": ("2026-03-01 10:00:00 INFO up\n" * 5 + "2026-03-01 10:00:07 INFO a, b\n", "is a log"),
+    "Python's log": ("2026-03-01 10:00:00,123 - app - INFO - up\n" * 5, "is a log"),
+    "Apache's log": ('::1 - - [01/Mar/2026:10:00:00 +0000] "GET / HTTP/1.1" 200 5\n' * 5, "a log"),
+    "logfmt": ("level=info msg=up took=3\n" * 5, "is a log"),
+    "plain text": ("I cannot sign in\nhello\nwell, no\n", "plain text"),
+    "spaces": ("x z label\n3,5 2 1\n1,5 2 0\n", "separated by spaces"),
+    "R's table": ('"x" "y"\n"1" 2.5 "a b"\n"2" 3.5 "c"\n', "separated by spaces"),
+    "aligned": ("city      n   y\nNew York  1   a\nRome      2   b\n", "separated by spaces"),
+    "colons": ("user::film::y\n1::2::5\n1::3::4\n", "separated by colons"),
+    "rows beside a name": (json.dumps({"name": "a", "items": ROWS}), "PAYLOAD_PATH=items"),
+    "rows deep down": (json.dumps({"a": {"b": ROWS * 3000}}), r"PAYLOAD_PATH=a\.b"),
+    "unlabeled rows": (json.dumps({"n": 1, "rows": [{"x": 1}] * 10}), "PAYLOAD_PATH=rows"),
+    "pages of rows": (f"{json.dumps({'page': 1, 'hits': ROWS})}\n" * 2, "PAYLOAD_PATH=hits"),
+    "lists by column": ('{"x": [1, 2], "label": ["a", "b"]}', "not a list of rows"),
+    "rows by id": (json.dumps({row["id"]: row for row in ROWS}), "not a list of rows"),
+    "pandas' split": ('{"columns": ["x"], "index": [0], "data": [[1]]}', "orient='records'"),
     "short ARFF row": (ARFF + "1,2\n", "line 14: 2 values, but there are 6 attributes"),
     "word in ARFF": (ARFF.replace("-3.25", "much"), "line 12: 'much' in amount is no number"),
     "no label": ("a,Class\n1,x\n", "no column is named 'label'.*The columns are a, Class"),
@@ -257,6 +274,40 @@ def test_arff(read):
         ["9", 0, "NA", "c, d", "yes", None],
     ]
     assert read(ARFF, label_field="vip")[0].items() >= {"vip": "yes", "class": "NA"}.items()
+
+
+@pytest.mark.parametrize(
+    ("line", "text"),
+    [
+        ("1,'a',x % it's the first, {5}", "a"),
+        ("1,'5% off',x,{0.5}", "5% off"),
+        ("1 a x {5} % spaces", "a"),
+        ("{0 1, 1\ta, 2 x}, {5}", "a"),
+        ("{0 1 1 a}", "a"),
+        ("1,New York,x", "New York"),
+        (r"1,'a\r\n\%\\n\101{2}',x", "a\r\n%\\nA{2}"),
+    ],
+)
+def test_arff_as_weka_reads_it(read, line, text):
+    header = "% about\n" * 2000 + "@relation r\n@attribute n real % n\n@attribute t string\n"
+    header += "@attribute class {x,y} % {z}\n@data % rows\n"
+    assert read(header + line) == [{"n": 1, "t": text, "label": "x"}]
+
+
+def test_what_only_resembles_a_wrapper_or_a_log_is_read(read):
+    chat = {"messages": [{"role": "user", "content": "hi"}] * 12, "label": "a"}
+    assert read(json.dumps(chat)) == [chat]
+    rows = "2026-03-01 10:00:00,a\n" * 9
+    assert len(read("Exported at 11:00:00\nat,label\n" + rows)) == 9
+    assert len(read("full name\n" + "Ann Lee\n" * 20)) == 20
+
+
+@pytest.mark.parametrize(
+    "cell", ["(3.25)", "−7", "7-", "1 234,5", "CAD 5", "5usd", "21.5°C", "1’234.5", "+4%", "５ kg"]
+)
+def test_a_number_is_the_same_in_a_table_and_in_json(read, cell):
+    (row,) = read(f"a;b\n{cell};x\n")
+    assert row["a"] == to_number(cell)
 
 
 def test_parquet_times_in_nanoseconds_need_no_pandas(write, tmp_path):

@@ -49,3 +49,21 @@ def test_people_get_advice_and_names_stay_text(payments):
     assert "refunded: it predicts the label almost perfectly" in shown
     assert "--text-encoder" in shown
     assert "'[red]\\x1b'" in shown
+
+
+def test_a_field_that_tells_of_just_one_class_is_a_likely_leak(tmp_path):
+    rng = random.Random(0)
+    rows = []
+    for _ in range(300):
+        label, amount = rng.choice("abcd"), rng.random()
+        own = label == "a"
+        row = {"amount": amount, "label": label, "fee": own * amount}
+        row |= {"sparse": amount} if rng.random() < 0.2 else {}
+        row |= {"reason": rng.choice("xyz"), "refund": {"sum": amount}} if own else {}
+        row |= {"comment": f"paid back {amount}"} if own and amount < 0.6 else {}
+        rows.append(row | ({} if own else {"open": amount}))
+    path = tmp_path / "rows.json"
+    path.write_text(json.dumps(rows))
+    fields = json.loads(inspect(str(path), "--json"))["fields"]
+    leaks = {field["name"] for field in fields if field["likely_leak"]}
+    assert leaks == {"fee", "reason", "refund.sum", "comment", "open"}

@@ -14,6 +14,7 @@ from streamal.cli import build_app
 from streamal.config.settings import Settings
 from streamal.errors import InputError
 from streamal.inputs.files import read_labels, read_rows
+from streamal.learning.tasks import build_task
 from streamal.messages import Label, to_seconds
 
 EARLY, LATE = "2026-05-01T10:00:00Z", "2026-05-02T10:00:00Z"
@@ -275,6 +276,85 @@ def test_an_empty_list_is_an_answer_among_several_labels(write):
     rows = [{"x": 0.5, "label": label} for label in ([], None, "nan", ["a"])]
     several = Settings(task="multilabel")
     assert [each["label"] for each in read_labels(write(lines(rows)), several)] == [[], ["a"]]
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["1", "+1", "01", "1e0", 1.0, True, "１", "+1.00"],
+        ["-0.5", "−.5", -0.5, "-0.50", "-5E-1"],
+        ["0", "-0", "0.0", False],
+        ["ham", "ham\u200b", "\ufeffHAM", "h\u00adam", "\u200eham .", "ham\ufe0f"],
+        ["Straße", "STRASSE"],
+        ["café", "cafe\u200d\u0301"],
+    ],
+)
+def test_spellings_of_one_class(spellings):
+    task = build_task(Settings())
+    assert {task.encode(each) for each in spellings} == {0}
+    assert task.classes == spellings[:1]
+
+
+def test_classes_that_stay_apart():
+    task = build_task(Settings())
+    names = ["1.1", "1.10", "1-", "1", "12345678901234567890123456789012", "می\u200cرود"]
+    names += ["12345678901234567890123456789013"]
+    assert [task.encode(each) for each in [*names, "ham\u200b"]] == list(range(8))
+    assert task.classes == [*names, "ham"]
+    declared = build_task(Settings(classes=["1", "+1", "a", "a\u200b"], costs={"+1": 3}))
+    assert [declared.encode(each) for each in declared.classes] == [0, 1, 2, 3]
+    assert declared.costs.tolist() == [1, 3, 1, 1]
+
+
+@pytest.mark.parametrize("form", [lines, table])
+def test_a_class_has_its_commonest_spelling(labels, form):
+    content = form([{"x": 0.5, "label": each} for each in ("login.", "Login", "login", "login")])
+    found, notes = labels(content)
+    assert found == ["login"] * 4
+    assert "login. as login" in notes
+    assert labels(content, classes="Login,login")[0][1:3] == ["Login", "login"]
+
+
+@pytest.mark.parametrize("form", [lines, table])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [[0, 1, 0], [1, 0, 1], [0, 0, 0]],
+        [[False, True, False], [True, False, True], [False] * 3],
+        ["[0. 1. 0.]", "[1. 0. 1.]", "[0. 0. 0.]"],
+        ["0,1,0", "1,0,1", "0,0,0"],
+        [[-1, 1, -1], [1, -1, 1], [-1, -1, -1]],
+    ],
+)
+def test_a_multi_hot_list_needs_the_names_of_its_classes(labels, form, cells):
+    content = form([{"x": 0.5, "label": cell} for cell in cells])
+    assert labels(content, task="multilabel", classes="a,b,c") == ([["b"], ["a", "c"], []], "")
+    for classes in ("", "a,b"):
+        with pytest.raises(InputError, match="row 1: its label is a multi-hot list"):
+            labels(content, task="multilabel", classes=classes)
+
+
+def test_the_other_rows_tell_positions_from_the_numbers_of_classes(labels):
+    numbered = lines({"x": 1, "label": each} for each in ([0, 1], [2], [1, 0]))
+    assert labels(numbered, task="multilabel")[0] == [[0, 1], [2], [1, 0]]
+    one_hot = lines({"x": 1, "label": each} for each in ([0, 1], [1, 0]))
+    assert labels(one_hot, classes="a,b")[0] == ["b", "a"]
+    with pytest.raises(InputError, match="multi-hot"):
+        labels(one_hot, task="multilabel")
+
+
+def test_what_nobody_has_said_is_not_taught(labels):
+    unseen = lines({"id": 1, **LOST, "label": each, "Comments": []} for each in (["x"], []))
+    assert labels(unseen, task="multilabel")[0] == [["x"], None]
+    draft = nested_record("1", LOST, ("x", "u")) | {"status": "pending"}
+    found, notes = labels(json.dumps([draft, nested_record("2", FEE, ("y", "u"))]))
+    assert (found, "1 records are not completed" in notes) == ([None, "y"], True)
+    submitted = flat_record("1", LOST, ["x"], ["u"], ["submitted"]) | {"status": "pending"}
+    assert labels(lines([submitted]))[0] == ["x"]
+    asked = [(1, "reject", "x"), (2, "accept", "x"), (2, "accept", "y")]
+    asked += [(3, "reject", "x"), (3, "reject", "y")]
+    content = lines(prodigy(n, LOST, button, label=name) for n, button, name in asked)
+    assert labels(content, task="multilabel", classes="x,y")[0] == [None, ["x", "y"], []]
 
 
 def test_every_field_of_a_label_is_passed_on(write):

@@ -30,6 +30,14 @@ def entry(schema, **more):
     return {"schema": json.dumps(schema)} | more
 
 
+def proto(text):
+    return {"schema": f'syntax = "proto3"; {text}', "schemaType": "PROTOBUF"}
+
+
+def part(number, body):
+    return bytes([number << 3 | 2, len(body)]) + body
+
+
 def change_schema(row):
     source = {"type": "map", "values": "string"}
     return schema_of(before="null", after=["null", row], source=source, op="string")
@@ -104,6 +112,27 @@ ENTRIES = {
     "/schemas/ids/11": {"schema": "message {", "schemaType": "PROTOBUF"},
     "/schemas/ids/12": {"schema": "text that is never read", "schemaType": "PROTOBUF"},
     "/schemas/ids/12?format=serialized": {"schema": DESCRIPTOR, "schemaType": "PROTOBUF"},
+    "/schemas/ids/13": entry(
+        {
+            "type": "record",
+            "name": "R",
+            "fields": [{"name": "a", "type": "string", "default": None}],
+        }
+    ),
+    "/schemas/ids/14": proto(
+        "message Outer { map<string, string> tags = 1; message Inner { string name = 1; } }"
+    ),
+    "/schemas/ids/15": proto(
+        """/* import "gone.proto"; */ message Outer { repeated TagsEntry tags = 1;
+        message TagsEntry { option map_entry = true; string key = 1; string value = 2; }
+        message Inner { string name = 1; } }"""
+    ),
+    "/schemas/ids/16": proto("import public 'old.proto';")
+    | {"references": [{"name": "old.proto", "subject": "old", "version": 1}]},
+    "/subjects/old/versions/1?format=serialized&deleted=true": {"schema": CARD_PROTO},
+    "/schemas/ids/17": proto(
+        'import "confluent/type/variant.proto"; message M { confluent.type.Variant v = 1; }'
+    ),
 }
 
 
@@ -162,9 +191,6 @@ def test_an_infinite_time_is_null(decoder):
 
 
 def test_a_nested_protobuf_message_with_imports(decoder):
-    def part(number, body):
-        return bytes([number << 3 | 2, len(body)]) + body
-
     body = b"\x08" + b"\x80" * 8 + b"\x01\x10\x01" + part(3, part(1, b"NL"))
     body += (
         part(4, part(1, b"\x04\xe2") + b"\x18\x02") + part(5, b"\x08\x3c") + part(6, b"\x08\x1e")
@@ -184,6 +210,33 @@ def test_a_nested_protobuf_message_with_imports(decoder):
             "retries": 0,
         }
     ]
+
+
+NAMES = b"\x01\x02\x00\x01\x02ab"
+LIST = b"\x03\x03\x00\x01\x03\x09" + b"\x04" + b"\x0c\xfe" + b"\x20\x02\xe2\x04\x00\x00"
+VARIANT = b"\x02\x02\x00\x01\x0f\x00\x12" + LIST + b"\x09hi"
+"""An object whose first field's value lies after its second's."""
+
+
+@pytest.mark.parametrize(
+    ("schema", "body", "example"),
+    [
+        (13, b"\x02x", {"a": "x"}),
+        (14, b"\x04\0\0" + part(1, b"n"), {"name": "n"}),
+        (15, b"\x04\0\x02" + part(1, b"n"), {"name": "n"}),
+        (15, b"\x04\0\0" + part(1, b"n"), {"name": "n"}),
+        (15, b"\0" + part(1, part(1, b"k") + part(2, b"v")), {"tags": {"k": "v"}}),
+        (16, b"\0" + part(1, b"NL"), {"country": "NL"}),
+        (
+            17,
+            b"\0" + part(1, part(1, NAMES) + part(2, VARIANT)),
+            {"v": {"a": "hi", "b": [True, -2, 12.5]}},
+        ),
+    ],
+)
+def test_schemas_as_registries_hold_them(decoder, schema, body, example):
+    decoded = decoder.decode([record(framed(body, schema))])
+    assert (decoded.refused, decoded.examples) == ([], [example])
 
 
 def test_a_schema_that_the_registry_has_compiled(decoder):

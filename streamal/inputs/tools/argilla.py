@@ -29,13 +29,22 @@ def read(rows: list[Example], settings: InputSettings, warn: Warn) -> Iterator[E
     questions = {name: None for _, responses in parts for name in responses}
     named = {"label_field": settings.label_field.removesuffix(_RESPONSES)}
     question = choose_question(questions, settings.model_copy(update=named))
+    unsure = 0
     for row, (fields, responses) in zip(rows, parts, strict=True):
+        given = responses.get(question or "") or ()
+        # `to_json` leaves out each response's status, so only the record's tells of drafts.
         answers = [
             answer(each["value"], each.get("user_id"), row.get("updated_at"))
-            for each in responses.get(question or "") or ()
-            if each.get("status") not in ("draft", "discarded")
+            for each in given
+            if (each.get("status") or row.get("status")) not in ("draft", "discarded", "pending")
         ]
+        unsure += not answers and any(not each.get("status") for each in given)
         yield Entry(row.get("id"), fields, answers)
+    if unsure:
+        warn(
+            f"{unsure:,} records are not completed, so their responses may be drafts and are no "
+            "labels; an export from to_datasets says which were submitted"
+        )
 
 
 def _is_nested(row: Example) -> bool:

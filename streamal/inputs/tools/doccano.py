@@ -21,4 +21,6 @@ def read(rows: list[Example], settings: InputSettings, warn: Warn) -> Iterator[E
     own = {"id", "Comments", "entities", "label", column}
     for row in rows:
         example = {key: value for key, value in row.items() if key not in own}
-        yield Entry(row.get(settings.id_field, row.get("id")), example, [answer(row.get(column))])
+        # It exports a row that nobody has seen just as one to which no class applies.
+        label = None if row.get(column) == [] else row.get(column)
+        yield Entry(row.get(settings.id_field, row.get("id")), example, [answer(label)])

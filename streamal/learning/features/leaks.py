@@ -1,19 +1,21 @@
 """Finds fields that give the label away, as one that is filled in after the outcome does."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from streamal.learning.arrays import Floats, Ints
-from streamal.learning.features.layout import Layout
+from streamal.learning.features.layout import Layout, Table
 from streamal.learning.features.ngrams import count_tokens, text_of
-from streamal.learning.features.values import category_code, fingerprint
+from streamal.learning.features.values import category_code, fingerprint, is_blank
 from streamal.messages import Example, Target
 
 KEPT = 500
 MIN_LABELS = 30
 MIN_MINORITY = 5
+CHANCE = 1e-7
 
 
 class LeakDetector:
@@ -27,9 +29,7 @@ class LeakDetector:
 
     def note(self, examples: Sequence[Example], targets: Sequence[Target]) -> None:
         for example, target in zip(examples[-KEPT:], targets[-KEPT:], strict=True):
-            # Several classes of one example count as one, of their combination.
-            name = "|".join(sorted(target)) if isinstance(target, list | tuple) else target
-            self._rows[fingerprint(example)] = example, name
+            self._rows[fingerprint(example)] = example, target
             self._unchecked += 1
             if len(self._rows) > KEPT:
                 del self._rows[next(iter(self._rows))]
@@ -41,8 +41,10 @@ class LeakDetector:
             examples, targets = zip(*self._rows.values(), strict=True)
             table = layout.read(examples)
             numbers = zip(layout.number_names, table.numbers.T, strict=True)
-            if isinstance(targets[0], str):
-                classes = np.unique(targets, return_inverse=True)[1]
+            if isinstance(targets[0], str | list | tuple):
+                sets = [{each} if isinstance(each, str) else set(each) for each in targets]
+                # Several classes of one example count as one, of their combination.
+                classes = np.unique([repr(sorted(each)) for each in sets], return_inverse=True)[1]
                 categories = zip(layout.category_names, table.categories.T, strict=True)
                 allowed = _errors_allowed(classes)
                 found = [name for name, x in numbers if _order_errors(x, classes) < 2 * allowed]
@@ -51,10 +53,38 @@ class LeakDetector:
                 # A lone text is what is being classified, however easy that is.
                 if len(texts) > 1 or layout.number_names or layout.category_names:
                     found += [name for name, x in texts if _word_errors(x, classes) < allowed]
+                found += _telling_of_one_class(layout, table, sets)
             else:
                 found = [name for name, x in numbers if _tracks(x, np.array(targets))]
             self._found = frozenset(found)
         return self._found
+
+
+def _telling_of_one_class(layout: Layout, table: Table, labels: list[set[str]]) -> list[str]:
+    """The fields that are filled in, or leave their usual value, for just one class."""
+    names = sorted(set().union(*labels))
+    members = np.array([[name in each for name in names] for each in labels], float)
+    sizes, count = members.sum(axis=0), len(labels)
+    allowed = np.where((rarer := np.minimum(sizes, count - sizes)) >= MIN_MINORITY, rarer / 20, 0)
+    columns = [
+        *zip(layout.number_names, np.nan_to_num(table.numbers.T, nan=np.inf), repeat(np.inf)),
+        *zip(layout.category_names, table.categories.T, repeat(0)),
+    ]
+    for name, values in table.texts + table.tags:
+        codes = [0 if is_blank(each) else category_code(text_of(each)) for each in values]
+        columns.append((name, np.array(codes), 0))
+    found = []
+    for name, column, missing in columns:
+        kinds, counts = np.unique(column, return_counts=True)
+        filled = column != missing
+        splits = np.array([filled, column != kinds[counts.argmax()]])
+        errors = splits.sum(axis=1, keepdims=True) + sizes - 2 * splits @ members
+        hits = filled @ members
+        # It may also be filled in for only a part of the class, but more often than by chance.
+        is_own = (hits == filled.sum()) & (hits >= sizes / 4) & ((sizes / count) ** hits < CHANCE)
+        if is_own.any() or (np.minimum(errors, count - errors) < allowed).any():
+            found.append(name)
+    return found
 
 
 def _errors_allowed(classes: Ints) -> float:

@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 import orjson
 
+from streamal.learning.numerals import read_number, read_numeral
+
 MAX_NUMBER = 1e30
 """Larger values are faults or sentinels, and their squares overflow. They count as missing."""
 MISSING_MARKS = frozenset(
@@ -23,18 +25,8 @@ LISTS = (list, tuple, np.ndarray)
 
 _NO_CATEGORY = frozenset(("", "n/a", "#n/a", "<na>", "nan", "null", "\\n"))
 """Fewer than for numbers: `NA` is a country, and `none` an answer."""
-_CURRENCY = "[$€£¥₹]|usd|eur|gbp|chf|jpy|cad|aud|cny|inr|brl|mxn|sek|nok|dkk|pln"
-_DRESSED_NUMBER = re.compile(
-    rf"""(?P<sign>-?) (?:{_CURRENCY})? \s? (?P<late_sign>-?)
-    (?: (?P<point> \d{{1,3}}(?:[,'\s]\d{{3}})+\.\d+ | \d+(?:\.\d+)? )
-      # `1,234` could be either, and so is neither.
-      | (?P<comma> \d{{1,3}}(?:[.'\s]\d{{3}})+,\d+ | \d+,(?:\d\d?|\d{{4,}}) | (?:0|\d{{4,}}),\d+ ) )
-    (?: \s?(?:%|{_CURRENCY}) | \s(?P<unit>°?[^\W\d][\w/]{{0,7}}) )?""",
-    re.VERBOSE,
-)
 _GROUPED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?![\d.,])")
 _DIGIT = re.compile(r"\d")
-_NO_DIGITS = re.compile(r"[^\d.]")
 _TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::[0-5]\d(?:\.\d+)?)?")
 _JSON = orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
 
@@ -69,13 +61,9 @@ def to_number(value: Any) -> float:
         if not isinstance(value, str):
             return math.nan
     text = value.strip().lower()
-    if parts := _DRESSED_NUMBER.fullmatch(text):
-        digits = parts["point"] or parts["comma"].replace(".", "").replace(",", ".")
-        number = float(_NO_DIGITS.sub("", digits))
-        return -number if parts["sign"] or parts["late_sign"] else number
     if parts := _TIME_OF_DAY.fullmatch(text):
         return int(parts[1]) + int(parts[2]) / 60
-    return TRUTHS.get(text, math.nan)
+    return TRUTHS[text] if text in TRUTHS else read_number(text)
 
 
 def ungrouped(value: Any) -> Any:
@@ -94,8 +82,8 @@ def is_numeral(value: Any) -> bool:
 
 def unit_of(text: str) -> str | None:
     """The `kg` of `12 kg`. A currency is no unit here, as amounts in several are still amounts."""
-    parts = _DRESSED_NUMBER.fullmatch(text.strip().lower())
-    return parts["unit"] if parts else None
+    numeral = read_numeral(text.strip().lower())
+    return numeral.unit or None if numeral else None
 
 
 def unscaled(value: Any) -> int | None:

@@ -10,6 +10,7 @@ import numpy as np
 from streamal.errors import InputError
 from streamal.learning.arrays import Ints
 from streamal.learning.distribution import PredictiveDistribution
+from streamal.learning.numerals import read_number
 from streamal.learning.tasks.base import GradedSample, Measure, Targets, Task, single
 from streamal.learning.tasks.estimates import Estimate, error_estimate
 from streamal.messages import LabelValue, Target
@@ -28,7 +29,7 @@ class Regression(Task):
         try:
             number = float(label)
         except (ValueError, OverflowError):
-            number = math.nan
+            number = read_number(str(label))
         if isinstance(label, bool) or not abs(number) <= MAX_TARGET:
             raise InputError(f"{label!r} is not a number within ±{MAX_TARGET:g}", "not_a_number")
         return number
