@@ -67,8 +67,9 @@ class Client:
         order = retraction.model_dump_json(exclude_none=True).encode()
         return int(self._order("/v1/retract", order)["retracted"])
 
-    def forget(self, ids: Sequence[str]) -> int:
-        return int(self._order("/v1/forget", orjson.dumps({"ids": ids}))["forgotten"])
+    def forget(self, ids: Sequence[str]) -> tuple[int, list[str]]:
+        reply = self._order("/v1/forget", orjson.dumps({"ids": ids}))
+        return reply["forgotten"], reply.get("out_of_reach", [])
 
     def labelers(self) -> list[str]:
         return [each["name"] for each in self.get("/v1/desk/progress")["labelers"] if each["name"]]

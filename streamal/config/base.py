@@ -52,7 +52,8 @@ def _table(value: object) -> object:
     return {name.strip(): entry.strip() for name, _, entry in pairs}
 
 
-Duration = Annotated[float, BeforeValidator(_duration), Field(gt=0, allow_inf_nan=False)]
+AsSeconds = BeforeValidator(_duration)
+Duration = Annotated[float, AsSeconds, Field(gt=0, allow_inf_nan=False)]
 """Seconds, also written as `90s`, `15m`, `12h` or `7d`."""
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 """A list, also written as `a,b`."""

@@ -1,17 +1,19 @@
 """Settings for labels that no person gives: late outcomes, and a language model."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, HttpUrl, SecretStr, model_validator
 
-from streamal.config.base import Duration, Section
+from streamal.config.base import AsSeconds, Section
 from streamal.config.budget import Budget, Rate
 from streamal.messages import Name
 
 
 class LabelerSettings(Section):
-    keep_examples: Duration | None = Field(
-        None, description="How long a label that names only an id can find its example"
+    keep_examples: Annotated[float, AsSeconds, Field(ge=0, allow_inf_nan=False)] | None = Field(
+        None,
+        description="How long a label that names only an id can find its example. "
+        "If unset, the deployment's stays; `0` deletes what was kept",
     )
     outcome_default: Name | None = Field(
         None, description="The label of the examples that had no outcome within `keep_examples`"
@@ -33,7 +35,7 @@ class LabelerSettings(Section):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if self.outcome_default is not None and self.keep_examples is None:
+        if self.outcome_default is not None and not self.keep_examples:
             raise ValueError("setting outcome_default also needs keep_examples")
         if (self.llm_url is None) != (self.llm_model is None):
             raise ValueError("a language model needs both llm_url and llm_model")

@@ -27,6 +27,7 @@ class Rules(Section):
     exclude_fields: tuple[str, ...]
     show_fields: tuple[str, ...]
     keep_examples: float | None
+    outcome_default: str | None = None
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -50,7 +51,8 @@ def for_command(settings: Settings, rules: Rules | None) -> Settings:
 
 
 def for_replica(settings: Settings, rules: Rules | None) -> Settings:
-    """A replica's settings become the rules, but no default changes the task or lifts an exclusion.
+    """A replica's settings become the rules, but no default changes the task, lifts an exclusion
+    or deletes the kept examples.
 
     Raises SettingsError if the topics are another deployment's.
     """
@@ -63,6 +65,8 @@ def for_replica(settings: Settings, rules: Rules | None) -> Settings:
     given, kept = settings.model_fields_set, {"exclude_fields"}
     kept |= FIELD_RULES if rules.include_fields and "include_fields" not in given else set()
     kept |= {"task"} if given.isdisjoint({*CLASS_RULES, "class_of_interest", "costs"}) else set()
+    kept |= {"keep_examples", "outcome_default"} if settings.keep_examples is None else set()
+    given = given - {"keep_examples"}
     return settings.model_copy(update=rules.model_dump(include=kept - given))
 
 

@@ -2,8 +2,8 @@
 
 import itertools
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,20 +22,22 @@ from streamal.storage.ledger.join import Join
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log import wire
 from streamal.storage.log.backends import open_log
-from streamal.storage.log.base import JOINED, SENT_AT_ONCE, Outgoing, StorageError, Topic
+from streamal.storage.log.base import JOINED, SENT_AT_ONCE, Log, Outgoing, StorageError, Topic
+from streamal.storage.log.embedded import EmbeddedLog
 from streamal.storage.log.reading import read_joined, read_rules
+from streamal.storage.state import LOG_FILE
 
 
 class BrokerClient:
     """Has the methods of the HTTP client, for settings that name brokers."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._given = settings
+    def __init__(self, settings: Settings, log: Log | None = None) -> None:
+        self._given, self._log = settings, log or open_log(settings)
         self._lanes = itertools.count()
 
     def __enter__(self) -> Self:
         with ExitStack() as resources:
-            self._log = log = resources.enter_context(closing(open_log(self._given)))
+            log = resources.enter_context(closing(self._log))
             identity = log.identity()
             self._has_topics = None not in identity
             self.rules: Rules | None = None
@@ -79,12 +81,16 @@ class BrokerClient:
         self._send(Topic.LABELS, records)
         return count
 
-    def forget(self, ids: Sequence[str]) -> int:
-        """The replicas do the erasing, as they read the orders."""
+    def forget(self, ids: Sequence[str]) -> tuple[int, list[str]]:
+        """The number of items, and the copies out of reach. Replicas erase their own files."""
         self._require_topics()
         count, records = self._intake.erasures(ids)
         self._send(Topic.LABELS, records)
-        return count
+        self._catch_up(join := self._join)
+        while tombstones := [each for each in join.retention.repairs() if each[1] is None]:
+            self._send(Topic.QUERIES, tombstones)
+            self._catch_up(join)
+        return count, self._intake.out_of_reach(ids)
 
     def labelers(self) -> list[str]:
         return self.ledger().history.labelers()
@@ -127,3 +133,23 @@ class BrokerClient:
     def _send(self, topic: Topic, records: Sequence[Outgoing]) -> None:
         for start in range(0, len(records), SENT_AT_ONCE):
             self._log.send(topic, records[start : start + SENT_AT_ONCE], next(self._lanes))
+
+
+@contextmanager
+def whole_ledger(settings: Settings) -> Iterator[Ledger]:
+    """The state directory's ledger as it is now or, if its embedded log holds more, a new one."""
+    folder = settings.state_dir
+    if (folder / LOG_FILE).exists():
+        with (
+            closing(EmbeddedLog(settings, read_only=True)) as log,
+            closing(Ledger(folder, read_only=True, may_be_partial=True)) as ledger,
+        ):
+            is_behind = ledger.offsets[Topic.LABELS] < log.ends(Topic.LABELS)[Topic.LABELS]
+            is_own = ledger.fact("identity") == list(log.identity())
+            if is_own and (is_behind or ledger.fact("is_partial")):
+                with BrokerClient(settings, log) as client:
+                    yield client.ledger()
+                return
+    with closing(Ledger(folder, read_only=True)) as ledger:
+        ledger.sql.execute("BEGIN")
+        yield ledger

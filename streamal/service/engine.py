@@ -217,6 +217,10 @@ class Engine:
         with self._reading():
             return self._intake.erasures(ids)
 
+    def out_of_reach(self, ids: Sequence[str]) -> list[str]:
+        with self._reading():
+            return self._intake.out_of_reach(ids)
+
     # Questions
 
     def fact(self, name: str, default: Any = None) -> Any:

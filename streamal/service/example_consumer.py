@@ -64,6 +64,8 @@ class ExampleConsumer:
         """When a turn last began that found nothing to read."""
         self.predictions: Counter[str] = Counter()
         self._limit, self._assignments, self._queries_end = SMALLEST_POLL, 0, 0
+        self._unfinished: Sequence[Record] = ()
+        """A stop may come between a poll and its predictions. All before it is still committed."""
         self._mark: int | None = None
         """See `Member.labels_mark`. Only the replica that reads partition 0 moves it."""
         self._committed_mark: int | None = None
@@ -86,9 +88,11 @@ class ExampleConsumer:
         with closing(replica.retry(self.heartbeat, replica.log.join_group)) as member:
             try:
                 self.member = member
-                while not (replica.stopping.is_set() or self.pause):
-                    self._turn(member)
-                if not self.pause:
+                with suppress(Stopped):
+                    while not (replica.stopping.is_set() or self.pause):
+                        self._turn(member)
+                if not (self.pause or self.heartbeat.problem):
+                    member.put_back(self._unfinished)
                     self._commit(member, is_idle=True)
             finally:
                 self.member, self.is_behind = None, False
@@ -97,7 +101,7 @@ class ExampleConsumer:
         replica = self._replica
         polled_at = time.monotonic()
         records = replica.retry(self.heartbeat, lambda: member.poll(IDLE_SECONDS, self._limit))
-        began = time.monotonic()
+        self._unfinished, began = records, time.monotonic()
         if member.assignments != self._assignments:
             self._on_assignment(member)
         if member.is_joined:
@@ -107,6 +111,7 @@ class ExampleConsumer:
         is_trickle = 0 < len(records) < self._limit and not lag
         if records:
             self._process(records, self.is_behind)
+            self._unfinished = ()
             if self.pause:
                 logger.error("%s", self.pause)
                 return

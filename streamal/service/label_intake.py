@@ -48,7 +48,7 @@ class LabelIntake:
     def __init__(
         self, join: Join, settings: Settings, redact: wire.Redact, clock: Clock = time.time
     ) -> None:
-        self._clock = clock
+        self._settings, self._clock = settings, clock
         self._are_kept_elsewhere = bool(settings.keep_examples and settings.brokers)
         self._ledger, self._classes, self._redact = join.ledger, join.classes, redact
 
@@ -115,6 +115,23 @@ class LabelIntake:
             order = wire.checked_label({"id": id, "label": None, "forget": True, "labeled_at": at})
             records.append(wire.label_record(order, at, erasure))
         return len(known), records
+
+    def out_of_reach(self, ids: Sequence[str]) -> list[str]:
+        """The copies that forgetting these ids leaves, each with the way to clear it."""
+        settings = self._settings
+        if not settings.brokers:
+            return []
+        return [
+            f"The example of {id} is still in the topic {settings.labels_topic} (offset "
+            f"{', '.join(map(str, offsets))}), where a producer of yours or an earlier release put "
+            "it. To clear it, export, start on new queries and labels topics with empty state "
+            "directories, teach the export, and delete the old topics. If an earlier release "
+            f"refused that label, delete its copy from {settings.dead_letters_topic} too."
+            for id, offsets in self._ledger.copies.inline(ids).items()
+        ] + [
+            f"What was sent to {settings.examples_topic} stays there until that topic's retention "
+            "ends. kafka-delete-records.sh clears it sooner."
+        ]
 
     def _addressed(self, label: Label, delivery: Delivery) -> tuple[Label, float] | None:
         """The label with its item's id, and the time to give it. None if the item was erased."""

@@ -104,9 +104,11 @@ class Maintenance:
 
     def _erase_from_log(self, ledger: Ledger) -> bool:
         def is_erased(record: Record) -> bool:
-            if (order := ledger.forgotten.get(wire.key_text(record))) is None:
+            is_label = record.topic == self._replica.settings.labels_topic
+            taught = is_label and ledger.copies.inline_item(record.offset)  # may be an `id~hash`
+            if (order := ledger.forgotten.get(taught or wire.key_text(record))) is None:
                 return False
-            if record.topic == self._replica.settings.labels_topic:
+            if is_label:
                 # An earlier order stays, since only it holds the hashes of what it erased.
                 is_order = record.value is None or wire.header(record, wire.ERASURE)
                 return not is_order and record.offset < order.offset

@@ -19,14 +19,20 @@ from streamal.service.label_intake import Delivery
 from streamal.service.replica import Replica
 from streamal.storage.ledger.kept import KeptExample, KeptExamples, delete_kept
 from streamal.storage.log.base import FOLLOWED_AT_ONCE
+from streamal.storage.state import KEPT_FILE
 
 MOST_SAMPLED = 20_000
 """Of the examples that a replica keeps at one time, at most about so many get the default."""
 
 
 def open_kept(settings: Settings, roles: Roles) -> KeptExamples | None:
-    """Without `keep_examples`, what an earlier run kept is deleted."""
-    if settings.keep_examples is None:
+    """What an earlier run kept cannot be read again, so only an explicit 0 deletes it."""
+    if settings.keep_examples is None and (settings.state_dir / KEPT_FILE).exists():
+        raise SettingsError(
+            f"{settings.state_dir} holds examples that were kept for late outcomes; set "
+            "keep_examples to go on keeping them, or to 0 to delete them"
+        )
+    if not settings.keep_examples:
         delete_kept(settings.state_dir)
         return None
     try:

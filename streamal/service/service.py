@@ -219,6 +219,14 @@ class Service:
             logger.warning("erasure from the files waits until nothing else is reading them")
         return known
 
+    def out_of_reach(self, ids: Sequence[str]) -> list[str]:
+        """The copies that `forget` leaves, each with the way to clear it."""
+        return self._engine().out_of_reach(ids)
+
+    def forgotten(self, ids: Sequence[str]) -> Collection[str]:
+        """Those of the ids that `forget` was ever given."""
+        return self._engine().forgotten_until(ids)
+
     def settle(self) -> None:
         """Return once this replica has read the whole log, and done what its clock makes due."""
         log, ends = self._running().log, None

@@ -108,7 +108,7 @@ def predicted(service, *xs):
 
 def exported(state_dir):
     with closing(Ledger(state_dir, read_only=True)) as ledger:
-        return {row["id"]: row["label"] for row in export.rows(ledger)}
+        return {row["id"]: row["label"] for row in export.Export(ledger).rows()}
 
 
 def recent_examples(state_dir):

@@ -79,7 +79,7 @@ def test_exclusions_and_forgetting_reach_what_is_kept(start, tmp_path):
 
     service.submit_labels([Label(id=id, label="fraud", source="outcome") for id in "ab"])
     assert exported(state) == {"b": "fraud"}
-    start()
+    start(keep_examples=0)
     assert not list(state.glob("examples*"))
 
 
@@ -130,6 +130,30 @@ def test_examples_with_no_outcome_get_the_default_and_probabilities_stay_calibra
     assert chances.mean() == pytest.approx(len(frauds) / 1500, abs=0.03)
     assert chances[xs > 1.3].mean() == pytest.approx(0.4, abs=0.12)
     assert service.submit_labels([Label(id="e9999", label="fraud")]).unmatched == 1
+
+
+def test_a_start_without_the_settings_keeps_the_examples_and_their_default(start, clock, caplog):
+    feed(start(clock=clock, outcome_default="low", **KEEP), examples(2))
+    service = start(clock=clock, budget=0)
+    service.submit_labels([Label(id="e0", label="high", source="outcome")])
+    clock.advance(31 * 86_400)
+    service.settle()
+    assert exported(service.settings.state_dir) == {"e0": "high", "e1": "low"}
+    assert "keep_examples is not set, so the deployment's stays" in caplog.text
+
+
+def test_an_outcome_that_was_dropped_at_the_cap_still_labels_its_example(start, clock):
+    service = start(clock=clock, outcome_default="ok", max_unmatched_labels=2, **KEEP)
+    service.submit_labels([Label(**each) for each in outcomes(examples(5), lambda _: "fraud")])
+    service.settle()
+    assert service.status().dropped_labels == 3
+
+    feed(service, examples(6))
+    clock.advance(31 * 86_400)
+    service.settle()
+    assert exported(service.settings.state_dir) == {f"e{n}": "fraud" for n in range(5)} | {
+        "e5": "ok"
+    }
 
 
 def test_a_default_outcome_must_be_a_class(start):

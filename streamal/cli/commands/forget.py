@@ -16,7 +16,9 @@ def command(
     from streamal.config.settings import load_settings
 
     with destination(load_settings(config, brokers=brokers), url, brokers) as target:
-        erased = target.forget(ids)
+        erased, out_of_reach = target.forget(ids)
     typer.echo(f"Erased {counted(erased, 'item')}.")
     if erased < len(set(ids)):
         typer.echo("The other ids were not known. They will not be asked about.", err=True)
+    for copy in out_of_reach:
+        typer.echo(copy, err=True)

@@ -59,3 +59,7 @@ class Copies:
         """The offsets of the labels that have these items' examples in them."""
         query = "SELECT offset FROM inline_copies WHERE id = ? AND ? IN (id, item) ORDER BY offset"
         return {id: found for id in ids if (found := column(self._sql, query, base_id(id), id))}
+
+    def inline_item(self, offset: int) -> str | None:
+        found = column(self._sql, "SELECT item FROM inline_copies WHERE offset = ?", offset)
+        return found[0] if found else None

@@ -46,9 +46,10 @@ class AnswerHistory:
         row = (offset, *_verdict(error))
         self._sql.execute("INSERT INTO history (offset, cause, error) VALUES (?, ?, ?)", row)
 
-    def accepted(self, id: str) -> list[Answer]:
+    def accepted(self, id: str, *, or_held: bool = False) -> list[Answer]:
+        counts = "NOT is_retracted" if or_held else _COUNTS
         query = f"""SELECT label, labeler, at, source, confidence, is_taught, is_sampled
-            FROM history WHERE id = ? AND {_COUNTS} ORDER BY offset"""
+            FROM history WHERE id = ? AND {counts} ORDER BY offset"""
         return [Answer(load(label), *rest) for label, *rest in self._sql.execute(query, (id,))]
 
     def has_any(self, id: str) -> bool:
@@ -157,9 +158,14 @@ class AnswerHistory:
         )
         return {offset: InputError(error, cause) for offset, error, cause in rows}
 
-    def held(self) -> int:
+    def held(self, *, without_example: bool = False) -> int:
         """The labels that wait for their class to be allowed."""
-        return int(column(self._sql, f"SELECT count(*) FROM history WHERE {_HELD}")[0])
+        only = "AND id IN (SELECT id FROM items WHERE example IS NULL)" if without_example else ""
+        return int(column(self._sql, f"SELECT count(*) FROM history WHERE {_HELD} {only}")[0])
+
+    def held_ids(self) -> list[str]:
+        query = f"SELECT id FROM history WHERE {_HELD} ORDER BY offset"
+        return list(dict.fromkeys(column(self._sql, query)))
 
 
 def _span(retraction: Retraction) -> tuple[str | None, float, float]:

@@ -1,5 +1,6 @@
 """The examples that this replica has read, kept for a while so that late labels can find them."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,8 @@ CREATE INDEX by_time ON examples (seen_at);
 CREATE TABLE exclusions (settings TEXT NOT NULL)
 """
 
+logger = logging.getLogger(__name__)
+
 
 class KeptExample(NamedTuple):
     id: str
@@ -27,6 +30,7 @@ class KeptExample(NamedTuple):
 def delete_kept(directory: Path) -> None:
     for path in directory.glob(f"{KEPT_FILE}*"):
         path.unlink()
+        logger.warning("keep_examples is 0, so %s was deleted", path)
 
 
 class KeptExamples:

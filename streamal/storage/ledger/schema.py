@@ -56,7 +56,7 @@ CREATE TABLE copies (
     key TEXT PRIMARY KEY, id TEXT NOT NULL, item TEXT NOT NULL, at REAL NOT NULL, example TEXT
 );
 CREATE INDEX copies_by_id ON copies (id);
-CREATE TABLE inline_copies (id TEXT NOT NULL, item TEXT NOT NULL, offset INTEGER NOT NULL);
+CREATE TABLE inline_copies (id TEXT NOT NULL, item TEXT NOT NULL, offset INTEGER PRIMARY KEY);
 CREATE INDEX inline_by_id ON inline_copies (id);
 INSERT INTO inline_copies SELECT taught_as, id, offset FROM history WHERE taught_as IS NOT NULL;
 CREATE TABLE unpublished_contents (id TEXT, content_key TEXT, PRIMARY KEY (id, content_key));

@@ -22,7 +22,7 @@ from streamal.storage.ledger.copies import Copies
 from streamal.storage.ledger.forgotten import Forgotten
 from streamal.storage.ledger.history import AnswerHistory
 from streamal.storage.ledger.schema import STEPS
-from streamal.storage.log.base import JOINED, StorageError, Topic
+from streamal.storage.log.base import JOINED, StorageError, Topic, UnavailableError
 from streamal.storage.state import LEDGER_FILE
 
 _SELECT_ITEMS = """
@@ -44,7 +44,9 @@ class Counts(NamedTuple):
 class Ledger(LabelStore):
     """Not thread-safe. Other connections may read the file while it is being written."""
 
-    def __init__(self, directory: Path, *, read_only: bool = False) -> None:
+    def __init__(
+        self, directory: Path, *, read_only: bool = False, may_be_partial: bool = False
+    ) -> None:
         self.path = directory / LEDGER_FILE
         if read_only and not self.path.exists():
             raise StorageError(f"there is no ledger in {directory}; name another with --state-dir")
@@ -54,6 +56,12 @@ class Ledger(LabelStore):
         self.sql.execute("PRAGMA synchronous = NORMAL")
         self.history, self.forgotten = AnswerHistory(self.sql), Forgotten(self.sql)
         self.copies = Copies(self.sql)
+        if read_only and not may_be_partial and self.fact("is_partial"):
+            self.close()
+            raise UnavailableError(
+                f"the ledger in {directory} is incomplete, as its replica has not finished reading "
+                "the topics; let it start, or on Kafka export with --brokers"
+            )
 
     def transaction(self) -> AbstractContextManager[None]:
         return transaction(self.sql, self.path)

@@ -114,6 +114,10 @@ class Member(ABC):
     def poll(self, timeout: float, limit: int) -> Sequence[Record]: ...
 
     @abstractmethod
+    def put_back(self, records: Sequence[Record]) -> None:
+        """Leave the last poll's records out of the commit that follows. No poll may follow."""
+
+    @abstractmethod
     def commit(self, labels_mark: int | None = None) -> None:
         """Commit all that was polled and, if it is given, a new `labels_mark`."""
 

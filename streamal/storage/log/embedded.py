@@ -1,6 +1,7 @@
 """A log in one SQLite file, for one process."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -55,11 +56,16 @@ class Stored(NamedTuple):
 class EmbeddedLog(Log):
     """Each topic has one partition. An example is deleted as soon as it is committed."""
 
-    def __init__(self, settings: LogSettings, clock: Clock) -> None:
+    def __init__(
+        self, settings: LogSettings, clock: Clock = time.time, *, read_only: bool = False
+    ) -> None:
+        """One that is `read_only` stays as it is now, whatever a service writes meanwhile."""
         super().__init__(settings)
         self._path, self._clock = settings.state_dir / LOG_FILE, clock
-        self._database = connect(self._path, [SCHEMA])
+        self._database = connect(self._path, [SCHEMA], read_only=read_only)
         self._database.execute("PRAGMA synchronous = FULL")  # confirmed means on the disk
+        if read_only:
+            self._database.execute("BEGIN")
         self._grown = threading.Condition()
         self._ends = dict.fromkeys(Topic, 0)
         self.committed = dict.fromkeys(Topic, 0)
@@ -232,6 +238,10 @@ class EmbeddedMember(Member):
 
     def poll(self, timeout: float, limit: int) -> Sequence[Record]:
         return self._log.read(self._positions, timeout, limit).get(Topic.EXAMPLES, [])
+
+    def put_back(self, records: Sequence[Record]) -> None:
+        if records:
+            self._positions[Topic.EXAMPLES] = records[0].offset
 
     def commit(self, labels_mark: int | None = None) -> None:
         mark = self.labels_mark() if labels_mark is None else labels_mark

@@ -39,9 +39,11 @@ def router(service: Service) -> APIRouter:
         }
 
     @routes.post("/forget", **takes(Erasure))
-    def forget(body: RawBody) -> dict[str, int]:
-        """Erase items, with their examples and answers."""
-        return {"forgotten": service.forget(read_as(Erasure, body).ids)}
+    def forget(body: RawBody) -> dict[str, int | list[str]]:
+        """Erase items, with their examples and answers. `out_of_reach` names the copies left."""
+        ids = read_as(Erasure, body).ids
+        reply: dict[str, int | list[str]] = {"forgotten": service.forget(ids)}
+        return reply | ({"out_of_reach": left} if (left := service.out_of_reach(ids)) else {})
 
     @routes.get("/labels/unmatched")
     def unmatched(limit: Annotated[int, Query(ge=0, le=100_000)] = 100) -> list[Label]:

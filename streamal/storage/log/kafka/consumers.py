@@ -140,6 +140,11 @@ class KafkaMember(Member):
             return batches[0]
         return sorted(chain.from_iterable(batches), key=attrgetter("timestamp"))
 
+    def put_back(self, records: Sequence[Record]) -> None:
+        for record in records:
+            place = TopicPartition(record.topic, record.partition)
+            self._positions[place] = min(self._positions[place], record.offset)
+
     def commit(self, labels_mark: int | None = None) -> None:
         stamp, moved = _STAMP + self._topic_id, self._positions.items() - self._committed.items()
         offsets = {place: OffsetAndMetadata(offset, stamp, -1) for place, offset in moved}
