@@ -89,6 +89,10 @@ class Audit(Message):
     had_labels: bool = Field(False, description="If so, a missing prediction is a wrong one")
     confidence: float | None = Field(None, ge=0, le=1, description="How sure the model was")
     mean_confidence: float | None = Field(None, ge=0, le=1, description="Over the item's batch")
+    confident: bool = Field(False, description="Whether the prediction was marked so")
+    interest: dict[str, float] = Field({}, description="The class of interest's probability")
+    pinned_version: int | None = Field(None, description="That of the pinned model, if it served")
+    unpinned: "Audit | None" = Field(None, description="Then, the same for the model that learns")
 
 
 class Traffic(Message):
@@ -163,5 +167,8 @@ class Prediction(Message):
     prediction: Target | None = Field(description="Null before any label")
     probabilities: dict[str, float]
     interval: tuple[float, float] | None = Field(None, description="95% interval, for regression")
+    confident: bool | None = Field(
+        None, description="With `max_error`: whether the model may decide this one alone"
+    )
     queried: bool = Field(description="Whether a label was asked for as the example was scored")
     model_version: int = Field(description="Names the labels and settings that the model reflects")

@@ -24,6 +24,12 @@ Classes = Annotated[str | None, _option("--classes", "A,B", "The classes, if kno
 ClassOfInterest = Annotated[
     str | None, _option("--class-of-interest", "CLASS", "A rare class to look for.")
 ]
+MaxError = Annotated[
+    str | None, _option("--max-error", "SHARE", "How often confident predictions may be wrong.")
+]
+MinPrecision = Annotated[
+    str | None, _option("--min-precision", "SHARE", "The precision of the class of interest.")
+]
 Task = Annotated[str | None, _option("--task", "TASK", "classification, regression or multilabel.")]
 Model = Annotated[
     str | None, _option("--model", "NAME", "A built-in model, a River class or module:function.")

@@ -1,10 +1,11 @@
 """How many labels may be asked for."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import PlainSerializer, PlainValidator
+from pydantic import BeforeValidator, PlainSerializer, PlainValidator
 
 from streamal.config.base import unit_seconds
 
@@ -60,4 +61,13 @@ def parse_budget(value: object) -> Share | Rate:
     raise ValueError(f"{value!r} is not a share (0.05 or 5%) or a rate (200/day)")
 
 
+def _fraction(value: object) -> float:
+    with suppress(ValueError):
+        if isinstance(share := parse_budget(value), Share) and 0 < share.share < 1:
+            return share.share
+    raise ValueError(f"{value!r} is not a share between 0 and 1, such as 0.05 or 5%")
+
+
+Fraction = Annotated[float, BeforeValidator(_fraction)]
+"""Also written as a percentage."""
 Budget = Annotated[Share | Rate, PlainValidator(parse_budget), PlainSerializer(str)]

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, FiniteFloat, field_validator, model_validator
 
 from streamal.config.base import AsTable, Duration, Names
-from streamal.config.budget import Budget, Share
+from streamal.config.budget import Budget, Fraction, Share
 from streamal.config.fields import FieldSettings
 from streamal.config.priors import PriorSettings
 from streamal.config.selection import SelectionParams
@@ -34,6 +34,12 @@ class LearnerSettings(FieldSettings, StrategySettings, PriorSettings):
     costs: Annotated[dict[str, Annotated[FiniteFloat, Field(gt=0)]], AsTable] = Field(
         {}, description="The cost of missing each class, as in `fraud=20`; others cost 1"
     )
+    max_error: Fraction | None = Field(
+        None, description="How often the predictions marked `confident` may be wrong, such as `5%`"
+    )
+    min_precision: Fraction | None = Field(
+        None, description="The share of the predictions of `class_of_interest` that must be right"
+    )
     model: str = Field(
         "gp", description="A built-in model, a River class, or a factory `package.module:function`"
     )
@@ -50,8 +56,12 @@ class LearnerSettings(FieldSettings, StrategySettings, PriorSettings):
     fixed_threshold: FiniteFloat = Field(
         0.1, description="The `fixed` threshold asks about scores above this"
     )
-    audit_share: float = Field(
-        0.1, ge=0, le=1, description="The share of the budget drawn at random, to measure quality"
+    audit_share: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="The share of the budget drawn at random, to measure quality: "
+        "0.1, or 0.5 with `max_error` or `min_precision`",
     )
     max_open_queries: int = Field(5000, ge=1, description="The cap on unanswered queries")
     query_ttl: Duration = Field(86400, description="How long a query stays open")
@@ -68,6 +78,17 @@ class LearnerSettings(FieldSettings, StrategySettings, PriorSettings):
         given = {name: getattr(settings, name) for name in names} | dict(overrides)
         estimator = None if isinstance(given.get("model", ""), str) else given.pop("model")
         return LearnerSettings.checked(**given), estimator
+
+    @property
+    def audited(self) -> float:
+        """`audit_share`, or its default. A limit rests on audits alone, and so takes more."""
+        if self.audit_share is not None:
+            return self.audit_share
+        return 0.5 if self.max_error or self.min_precision else 0.1
+
+    @property
+    def has_labelers(self) -> bool:
+        return self.budget != Share(0)
 
     @property
     def selection_params(self) -> SelectionParams:
@@ -100,7 +121,11 @@ class LearnerSettings(FieldSettings, StrategySettings, PriorSettings):
 
     @model_validator(mode="after")
     def _classes_need_classification(self) -> Self:
-        named = ("classes", "class_aliases", "class_of_interest", "costs")
+        named = ("classes", "class_aliases", "class_of_interest", "costs", "max_error")
         if self.task == "regression" and (used := [name for name in named if getattr(self, name)]):
             raise ValueError(f"setting {used[0]} does not apply to regression")
+        if self.min_precision and self.class_of_interest is None:
+            raise ValueError("setting min_precision also needs class_of_interest")
+        if (self.max_error or self.min_precision) and not self.audited:
+            raise ValueError("max_error and min_precision are tested on audits: raise audit_share")
         return self

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from streamal.config.learner import LearnerSettings
-from streamal.errors import SettingsError
+from streamal.learning.cutoffs import ConfidenceReport
 from streamal.learning.features.roles import Roles
 from streamal.learning.features.schema_inference import SchemaInference
 from streamal.learning.features.window import Row
@@ -19,7 +19,6 @@ from streamal.learning.labels.store import LabelStore
 from streamal.learning.monitoring.monitor import Monitor
 from streamal.learning.pipeline import Pipeline
 from streamal.learning.predictions import Predictions
-from streamal.learning.saved_model import SavedModel, load
 from streamal.learning.selection.batch import ScreenedBatch
 from streamal.learning.selection.queue import OpenQuery, Priority, QueryQueue
 from streamal.learning.selection.ranking import rank_queue
@@ -28,6 +27,7 @@ from streamal.learning.selection.round import Round
 from streamal.learning.selection.selector import Selector
 from streamal.learning.selection.shortlist import Candidate
 from streamal.learning.selection.superseding import judge_again
+from streamal.learning.serving import Serving
 from streamal.learning.strategies import choose_strategy
 from streamal.learning.tasks import build_task
 from streamal.learning.threads import one_thread
@@ -65,6 +65,10 @@ class Stats:
     budget_earned: float
     """The labels that the budget has allowed for, less what a full queue held back."""
     relearning: bool
+    confidence: ConfidenceReport | None
+    """With `max_error`: how much the model decides alone, and at what error."""
+    class_cutoff: float | None
+    """The probability from which the class of interest is predicted."""
 
 
 class LearningLoop:
@@ -82,17 +86,17 @@ class LearningLoop:
         self.schema = SchemaInference(settings, roles)
         self._queue = QueryQueue(settings.max_open_queries)
         self.trainer = Trainer(settings, self.schema, store, self._queue.example_times, estimator)
-        self.strategy = choose_strategy(settings, self.pipeline.model.offers)
+        self.strategy = choose_strategy(settings, self.trainer.pipeline.model.offers)
         self._selector = Selector(settings, self.strategy, replica)
         self.monitor = Monitor(build_task(settings), settings)
-        self._pinned = _pinned_model(settings)
+        self._serving = Serving(settings)
         self._backlog_age = settings.selection_params.backlog_age
         self._position = self._examples = self._asked = self._chosen = self._failures = 0
         self._judged_with = 0
 
     @property
     def pipeline(self) -> Pipeline:
-        return self.trainer.pipeline
+        return self._serving.adopt(self.trainer.pipeline)
 
     # Deciding
 
@@ -108,17 +112,19 @@ class LearningLoop:
         """Predict a batch, and decide what to ask. Record those queries before the next call."""
         features = self.trainer.observe(examples, ids, now, is_backlog)
         live = self.pipeline.predict(features, ids)
-        served = self._served(live if self._pinned is None else self._pinned.predict(examples, ids))
+        served = self._serving.observe(live, examples, ids)
+        predictions = self._served(served.predictions)
         if not examples:
-            return Outcome(served, [])
+            return Outcome(predictions, [])
         self.monitor.drift.note_inputs(features, now)
         first, round = self._position, self._round(now)
         self._position, self._examples = first + len(examples), self._examples + len(examples)
         screens = self.pipeline.screen(self.strategy, live.distribution)
         batch = ScreenedBatch(ids, examples, times, screens, first)
         self._selector.select(batch, served, round, is_backlog)
-        served.queried = {at - first: each.id for at, each in round.queries.items() if at >= first}
-        return Outcome(served, self._budgeted(round))
+        asked = round.queries.items()
+        predictions.queried = {at - first: each.id for at, each in asked if at >= first}
+        return Outcome(predictions, self._budgeted(round))
 
     @one_thread
     def idle(self, now: float) -> list[Query]:
@@ -144,8 +150,8 @@ class LearningLoop:
 
     @one_thread
     def predict(self, examples: Sequence[Example], ids: Ids) -> Predictions:
-        if self._pinned is not None:
-            return self._served(self._pinned.predict(examples, ids))
+        if (pinned := self._serving.pinned) is not None:
+            return self._served(pinned.predict(examples, ids))
         return self._served(self.pipeline.predict(self.pipeline.encoder.encode(examples), ids))
 
     @one_thread
@@ -177,6 +183,8 @@ class LearningLoop:
             self._selector.forget(erased)
             self.trainer.forget(erased)
         self.trainer.record(changes, now)
+        self._serving.record(changes, self.pipeline)
+        self._serving.rescore(self.pipeline, self.trainer.recent)
         for item in (change.after for change in changes if change.brings_label and change.after):
             if item.is_machine_labelled and item.query is None:
                 self._selector.disputes.add(item, self._identity(item))
@@ -198,6 +206,8 @@ class LearningLoop:
             if self._follow_query(item, 0, now):
                 self.pipeline.clock.advance(item.seen_at, now)
         self.monitor.restore(store, self.pipeline.task)
+        self._serving.restore(store, self.pipeline, self.trainer.recent)
+        self._serving.rescore(self.pipeline, self.trainer.recent)
         while len(self._queue) > self._queue.capacity and self._judge_queue():
             pass
         if waiting:
@@ -233,10 +243,12 @@ class LearningLoop:
             labels_set_aside=self.pipeline.set_aside,
             model_failures=self._failures,
             model_version=self.pipeline.version,
-            pinned_version=self._pinned.version if self._pinned else None,
+            pinned_version=self._serving.pinned.version if self._serving.pinned else None,
             threshold=self._selector.threshold,
             budget_earned=self._selector.budget.allowed,
             relearning=self.trainer.is_relearning,
+            confidence=self._serving.cutoffs.report(),
+            class_cutoff=self._serving.cutoffs.class_cutoff,
         )
 
     @property
@@ -279,11 +291,3 @@ class LearningLoop:
 
     def _identity(self, item: Item) -> Hashable:
         return self.schema.encoder.identity(item.example or {})
-
-
-def _pinned_model(settings: LearnerSettings) -> SavedModel | None:
-    if settings.pinned_model is None:
-        return None
-    if (model := load(settings.pinned_model, settings.field_encoders)).task.name != settings.task:
-        raise SettingsError(f"pinned_model is for {model.task.name}, not {settings.task}")
-    return model

@@ -10,6 +10,7 @@ from streamal.config.learner import LearnerSettings
 from streamal.errors import InputError
 from streamal.learning.arrays import Floats
 from streamal.learning.clock import Clock
+from streamal.learning.cutoffs import Cutoffs
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.encoder import Encoder
 from streamal.learning.features.matrix import FeatureMatrix
@@ -40,6 +41,8 @@ class Pipeline:
         )
         self.model = build_with_priors(settings, self.task, build)
         self._follow(encoder)
+        self.cutoffs = Cutoffs(settings)
+        """Whoever drives the pipeline shows it the stream's predictions and the audit items."""
         self.clock = Clock(settings.query_ttl)
         self.machine_weights: Mapping[str | None, float] = {}
         """By labeler. Whoever fits the pipeline adds to it, and changes no weight that is there."""
@@ -139,13 +142,16 @@ class Pipeline:
     def predictions(
         self, distribution: PredictiveDistribution, ids: Sequence[str | None] | None = None
     ) -> Predictions:
-        return Predictions(distribution, self.task, ids, self.version, has_labels=self.labels > 0)
+        rule, has_labels = self.cutoffs.rule, self.labels > 0
+        return Predictions(
+            distribution, self.task, ids, self.version, has_labels=has_labels, rule=rule
+        )
 
     def saved(self) -> SavedModel:
         """The model as it is now. Raises StreamalError if it is not one of the built-in ones."""
-        fitted = self.model.export(self.clock.now), export_priors(self.model)
-        facts = self.version, self.labels
-        return SavedModel(self.settings, self.encoder, self.task, *fitted, *facts)
+        model, priors = self.model.export(self.clock.now), export_priors(self.model)
+        facts = self.version, self.labels, self.cutoffs.rule, self.cutoffs.audits
+        return SavedModel(self.settings, self.encoder, self.task, model, priors, *facts)
 
     # What a label would be worth
 

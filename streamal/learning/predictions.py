@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from streamal.learning.arrays import Bools, Floats, Ints
+from streamal.learning.decision_rule import DecisionRule
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.priors.base import PooledDistribution
 from streamal.learning.tasks import Task
-from streamal.messages import Prediction, Target
+from streamal.messages import Audit, Prediction, Target
 
 
 class Predictions:
@@ -24,10 +25,11 @@ class Predictions:
         model_version: int = 0,
         *,
         has_labels: bool,
+        rule: DecisionRule,
     ) -> None:
         self.distribution, self._task, self.model_version = distribution, task, model_version
         self.classes = tuple(task.classes)
-        self.has_labels = has_labels
+        self.has_labels, self._rule = has_labels, rule
         self.is_sound = sound_rows(distribution)
         """False where the model failed."""
         self.made = self.is_sound if has_labels else self.is_sound & _is_known(distribution, task)
@@ -55,12 +57,27 @@ class Predictions:
 
     @cached_property
     def confidence(self) -> Floats:
-        """The probability of the likeliest label. It is 0 for numbers, and for no prediction."""
-        if (shares := self.probabilities) is None:
+        """The chance that each prediction is right. It is 0 for numbers, and for no prediction."""
+        if (scores := self._scores.probabilities) is None or not scores.size:
             return np.zeros(len(self))
-        if self.distribution.is_multilabel:
-            shares = np.maximum(shares, 1 - shares).prod(axis=1, keepdims=True)
-        return np.where(self.made, shares.max(axis=1, initial=0), 0).astype(float).clip(0, 1)
+        chances = self._task.confidence(self.distribution, scores)
+        return np.where(self.made, chances, 0).astype(float).clip(0, 1)
+
+    @cached_property
+    def confident(self) -> Bools | None:
+        """With `max_error`, whether the model may decide each example alone."""
+        if self._rule.max_error is None:
+            return None
+        return self.made & (self.confidence >= self._rule.min_confidence)
+
+    @property
+    def interest(self) -> Floats | None:
+        """The probability of the class of interest, once the model knows that class."""
+        return self._rule.interest(self._task, self.distribution)
+
+    @cached_property
+    def _scores(self) -> PredictiveDistribution:
+        return self._rule.scores(self._task, self.distribution)
 
     @property
     def values(self) -> list[Target | None]:
@@ -68,12 +85,12 @@ class Predictions:
         return self.values_at(slice(None))
 
     def values_at(self, rows: Ints | slice) -> list[Target | None]:
-        values = self._task.decide(self.distribution, rows)
+        values = self._task.decide(self._scores, rows)
         values[~self.made[rows]] = None
         return list(values.tolist())
 
     def class_counts(self) -> dict[str, int]:
-        return self._task.class_counts(self.distribution, self.made)
+        return self._task.class_counts(self._scores, self.made)
 
     def as_dicts(self, rows: Ints | None = None) -> list[dict[str, Any]]:
         """The fields of `Prediction` as plain values, which is far quicker to turn into JSON."""
@@ -91,11 +108,29 @@ class Predictions:
                 rows.tolist(), self.values_at(rows), self._shares(rows), strict=True
             )
         ]
+        if self.confident is not None:
+            for message, is_confident in zip(messages, self.confident[rows].tolist(), strict=True):
+                message["confident"] = is_confident
         if (spreads := self.distribution.spread) is not None:
             for message, spread in zip(messages, spreads[rows].tolist(), strict=True):
                 if (value := message["prediction"]) is not None:
                     message["interval"] = (value - spread, value + spread)
         return messages
+
+    def audit(self, row: int, chance: float) -> Audit:
+        """What will grade a row that was drawn at this chance."""
+        interest = {}
+        if self.made[row] and (shares := self.interest) is not None:
+            interest[str(self._rule.class_of_interest)] = float(shares[row])
+        return Audit(
+            prediction=self.values_at(np.array([row]))[0],
+            probability=chance,
+            had_labels=self.has_labels,
+            confidence=self.confidence[row],
+            mean_confidence=self.confidence.mean(),
+            confident=self.confident is not None and bool(self.confident[row]),
+            interest=interest,
+        )
 
     def query_fields(self, rows: Sequence[int]) -> list[dict[str, Any]]:
         """The fields of a `Query` that say what the model predicts."""

@@ -1,16 +1,19 @@
 """A model as it was at one moment. It predicts, and learns nothing."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
+
+import numpy as np
 
 from streamal.config.fields import FieldSettings
 from streamal.config.learner import LearnerSettings
 from streamal.errors import InputError, StreamalError
 from streamal.learning import model_file
-from streamal.learning.arrays import State
+from streamal.learning.arrays import Floats, State
+from streamal.learning.decision_rule import DecisionRule
 from streamal.learning.features.encoder import Encoder
 from streamal.learning.frames import Examples, as_examples, as_ids
 from streamal.learning.models.factory import load_predictor
@@ -32,7 +35,11 @@ class SavedModel:
         priors: list[State],
         version: int,
         labels: int,
+        rule: DecisionRule,
+        audits: Floats,
     ) -> None:
+        """`audits` are the grades that the `rule` rests on. A pinned model goes on from them."""
+        self.rule, self.audits = rule, audits
         self.settings, self.task, self.version, self.labels = settings, task.copy(), version, labels
         self._encoder, self._model, self._priors = encoder, model, priors
         self._predictor = load_priors(load_predictor(model, self.task), priors, self.task)
@@ -43,7 +50,17 @@ class SavedModel:
         rows = as_examples(examples)
         distribution = self._predictor.predict(self._encoder.encode(rows))
         ids = self._encoder.ids(rows) if ids is None else as_ids(ids, len(rows))
-        return Predictions(distribution, self.task, ids, self.version, has_labels=self.labels > 0)
+        rule, has_labels = self.rule, self.labels > 0
+        return Predictions(
+            distribution, self.task, ids, self.version, has_labels=has_labels, rule=rule
+        )
+
+    @property
+    def fields(self) -> list[str]:
+        """The names of the fields that it reads."""
+        state, prior = self._encoder.export(), self.settings.prior_field
+        encoded = [field for field, _ in state["encoded"]]
+        return [*_leaves(state["layout"]["fields"]), *encoded, *([prior] if prior else [])]
 
     def to_bytes(self) -> bytes:
         classes, costs = self.task.classes, self.task.costs
@@ -56,6 +73,7 @@ class SavedModel:
             renamed = {old: self.task.meaning(old) for old in self.settings.class_aliases}
             settings["class_aliases"] = {old: new for old, new in renamed.items() if new in classes}
         facts = {"version": self.version, "labels": self.labels, "settings": settings}
+        facts |= {"rule": self.rule.model_dump(), "audits": self.audits}
         fitted = {"encoder": self._encoder.export(), "model": self._model, "priors": self._priors}
         return model_file.pack(facts | fitted)
 
@@ -66,9 +84,12 @@ class SavedModel:
             state = model_file.unpack(data)
             settings = LearnerSettings(**state["settings"])
             encoder = Encoder.restore(settings, state["encoder"], field_encoders)
-            facts = int(state["version"]), int(state["labels"])
-            fitted = state["model"], state["priors"]
-            model = cls(settings, encoder, build_task(settings), *fitted, *facts)
+            rule = DecisionRule(**state.get("rule", {}))  # in format 1, the costs decide
+            audits = np.array(state.get("audits", ()), float)
+            facts = int(state["version"]), int(state["labels"]), rule, audits
+            model = cls(
+                settings, encoder, build_task(settings), state["model"], state["priors"], *facts
+            )
             model.predict({})  # parts that do not fit each other show now, not at the first use
         except StreamalError:
             raise
@@ -79,6 +100,11 @@ class SavedModel:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_model(Path(path), self.to_bytes())
+
+
+def _leaves(fields: list[State]) -> Iterator[str]:
+    for field in fields:
+        yield from _leaves(members) if (members := field.get("members")) else [field["name"]]
 
 
 def write_model(path: Path, data: bytes) -> None:

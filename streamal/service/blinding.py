@@ -62,5 +62,5 @@ class Blinding:
 
     def _is_decoy(self, query: Query) -> bool:
         """Audit items have no guess. As many other items hide theirs, so that none stands out."""
-        audits = self._settings.audit_share
+        audits = self._settings.audited
         return draw(query.id, "decoy") * (1 - audits) < audits

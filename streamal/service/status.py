@@ -3,6 +3,7 @@
 from pydantic import BaseModel, Field
 
 from streamal.config.rules import Rules
+from streamal.learning.cutoffs import ConfidenceReport
 from streamal.learning.evaluation.current_model import Evaluation
 from streamal.learning.features.reports import FieldReport
 from streamal.learning.monitoring.drift import DriftReport
@@ -56,6 +57,11 @@ class Status(BaseModel):
         description="Of this replica's model today, on audit items that it has not learned from"
     )
     evaluating: bool = Field(description="Whether a newer evaluation is being worked out")
+    confidence: ConfidenceReport | None = Field(description="With `max_error`: what it allows")
+    class_cutoff: float | None = Field(
+        description="From what probability `class_of_interest` is predicted; null if costs decide, "
+        "or if no cut-off meets `min_precision`"
+    )
     drift: DriftReport
     fields: list[FieldReport]
     notes: list[str] = Field(description="Such as a pattern in the settings that matches no field")

@@ -10,6 +10,8 @@ def command(
     budget: options.Budget = None,
     classes: options.Classes = None,
     class_of_interest: options.ClassOfInterest = None,
+    max_error: options.MaxError = None,
+    min_precision: options.MinPrecision = None,
     task: options.Task = None,
     model: options.Model = None,
     strategy: options.Strategy = None,

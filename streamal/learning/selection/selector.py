@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from streamal.config.learner import LearnerSettings
-from streamal.learning.predictions import Predictions
 from streamal.learning.selection.audit_draw import AuditDraw
 from streamal.learning.selection.batch import ScreenedBatch
 from streamal.learning.selection.budget import BANK, ShareBudgetManager, build_budget_manager
@@ -19,6 +18,7 @@ from streamal.learning.selection.redelivery import Redeliveries
 from streamal.learning.selection.round import Round
 from streamal.learning.selection.shortlist import Candidate, Shortlist
 from streamal.learning.selection.thresholds import Rule, build_rule
+from streamal.learning.serving import Served
 from streamal.learning.strategies.base import Strategy, best_first
 from streamal.messages import AUDIT, CHOSEN, DISPUTED, Audit, Query
 
@@ -53,9 +53,7 @@ class Selector:
         """The candidates that time alone may pay for. Under a share, only new examples earn."""
         return self._shortlist.best(len(self._shortlist)) if self._is_rate else []
 
-    def select(
-        self, batch: ScreenedBatch, served: Predictions, round: Round, is_backlog: bool
-    ) -> None:
+    def select(self, batch: ScreenedBatch, served: Served, round: Round, is_backlog: bool) -> None:
         """Add the queries that a batch earns to `round`. Audits will grade what was `served`."""
         if not (batch.position or round.pipeline.labels or round.open_queries):
             self.budget.advance()  # a model that knows nothing has no reason to wait
@@ -145,20 +143,12 @@ class Selector:
             self.budget.spend()
         return is_asked
 
-    def _draw_audits(
-        self, batch: ScreenedBatch, served: Predictions, start: int, round: Round
-    ) -> None:
-        chance = self._settings.audit_share * self.budget.labels_per_example
-        if chance > 0 and len(drawn := np.flatnonzero(self._draw(batch.ids) < chance)):
-            for row, value in zip(drawn.tolist(), served.values_at(start + drawn), strict=True):
-                audit = Audit(
-                    prediction=value,
-                    probability=chance,
-                    had_labels=served.has_labels,
-                    confidence=served.confidence[start + row],
-                    mean_confidence=served.confidence.mean(),
-                )
-                self._audits.append((batch.candidate(row, round.pipeline.encoder), audit))
+    def _draw_audits(self, batch: ScreenedBatch, served: Served, start: int, round: Round) -> None:
+        mean = self._settings.audited * self.budget.labels_per_example
+        chances = np.minimum(mean * served.audit_weights[start : start + len(batch)], 1)
+        for row in np.flatnonzero(self._draw(batch.ids) < chances).tolist() if mean else ():
+            audit = served.audit(start + row, chances[row])
+            self._audits.append((batch.candidate(row, round.pipeline.encoder), audit))
 
     def _ask_audits(self, round: Round) -> None:
         while self._audits and self.budget.credit >= 1:

@@ -110,6 +110,10 @@ class Task(ABC):
     def decide(self, distribution: PredictiveDistribution, rows: Ints | slice) -> Targets:
         """The target to predict for each of these rows."""
 
+    def confidence(self, distribution: PredictiveDistribution, scores: Floats) -> Floats:
+        """The chance of being right, for what `decide` gives if `scores` are the probabilities."""
+        return np.zeros(distribution.shape[0])
+
     def has_opinion(self, distribution: PredictiveDistribution) -> Bools | bool:
         """Whether a model that was given no label here knows something all the same."""
         return False

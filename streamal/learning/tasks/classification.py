@@ -36,6 +36,9 @@ class Classification(TaskWithClasses):
             return np.full(len(shares), None)
         return np.array(self.classes, dtype=object)[self._choices(shares)]
 
+    def confidence(self, distribution: PredictiveDistribution, scores: Floats) -> Floats:
+        return _probabilities(distribution)[np.arange(len(scores)), self._choices(scores)]
+
     def has_opinion(self, distribution: PredictiveDistribution) -> Bools | bool:
         shares = _probabilities(distribution)
         return np.asarray(np.ptp(shares, axis=1) > 1e-6) if shares.size else False

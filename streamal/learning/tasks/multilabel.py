@@ -67,6 +67,11 @@ class Multilabel(TaskWithClasses):
             values[row] = sorted(self.classes[index] for index in np.flatnonzero(has))
         return values
 
+    def confidence(self, distribution: PredictiveDistribution, scores: Floats) -> Floats:
+        shares, chosen = distribution.probabilities, self._chosen(PredictiveDistribution(scores))
+        assert shares is not None
+        return np.asarray(np.where(chosen, shares, 1 - shares).prod(axis=1))
+
     def class_counts(self, distribution: PredictiveDistribution, rows: Bools) -> dict[str, int]:
         counts = self._chosen(distribution)[rows].sum(axis=0)
         return dict(zip(self.classes, counts.tolist(), strict=False))
