@@ -24,6 +24,13 @@ def press(page, key):
     return id
 
 
+def answer(page, text):
+    """Type on the item that is shown, and give its id."""
+    id = shown(page)
+    page.keyboard.type(text)
+    return id
+
+
 def settle(page, answers):
     expect(page.locator("#history li.saved")).to_have_count(answers)
     expect(page.locator("#own-count")).to_have_text(str(answers))

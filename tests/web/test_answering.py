@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.web.harness import points, truth
-from tests.web.pages import MANY_CLASSES, PHONE, press, settle, shown
+from tests.web.pages import MANY_CLASSES, PHONE, answer, poll, press, settle, shown
 
 REFUSED = None
 NUMBERS = {
@@ -18,8 +18,8 @@ NUMBERS = {
 @pytest.mark.parametrize(
     ("locale", "numbers"),
     [
-        ("en-US", NUMBERS | {"1,500": REFUSED, "1.500": 1.5}),
-        ("de-DE", {"1,5": 1.5, "2.5": 2.5, "1.500": REFUSED, "1,500": 1.5}),
+        ("en-US", NUMBERS | {"1,500": REFUSED, "1.500": 1.5, "1000,000": REFUSED}),
+        ("de-DE", {"1,5": 1.5, "2.5": 2.5, "1.500": REFUSED, "1,500": 1.5, "1000.000": REFUSED}),
     ],
     ids=["decimal point", "decimal comma"],
 )
@@ -106,7 +106,7 @@ def test_many_classes_are_found_by_typing(start, visit):
     searches = {
         "pin_lost": ("lost pin", ["Enter"]),
         "cash_late": ("cas", ["ArrowDown", "Enter"]),
-        "pin_used": ("used", ["3"]),
+        "pin_used": ("used", ["Alt+3"]),
         "top_up_failed": ("top-up f", ["Enter"]),
         "top_up_lost": ("topup", ["Enter"]),
     }
@@ -128,9 +128,9 @@ def test_classes_can_be_discovered_on_the_page(start, visit):
     page.keyboard.type("sunny")
     answered = [press(page, "Enter")]
     expect(page.get_by_role("button", name="sunny", exact=True)).to_be_visible()
-    page.keyboard.type("nshade")
+    page.keyboard.type("+shade")
     answered.append(press(page, "Enter"))
-    page.keyboard.type("nmistake")
+    page.keyboard.type("+mistake")
     page.keyboard.press("Escape")
     expect(page.get_by_label("New class", exact=True)).to_be_hidden()
     answered.append(press(page, "1"))
@@ -177,3 +177,51 @@ def test_enter_takes_the_guess_among_a_few_classes(start, visit):
     press(page, "Enter")
     settle(page, 1)
     assert site.label_of("a") == "high"
+
+
+def test_a_typed_name_chooses_its_class_and_no_word_undoes_or_skips(start, visit):
+    site = start(classes="fraud,ok,unsure,2fa")
+    site.feed(points(10))
+    page = visit(site.url)
+    expected = {answer(page, f"{name}\n"): name for name in ("ok", "unsure", "2fa", "fraud")}
+    next_id = shown(page)
+    for word in ("urgent", "skip", "hm", "new"):
+        page.keyboard.type(f"{word}\n")
+        expect(page.get_by_text(f"No class matches “{word}”")).to_be_visible()
+        page.keyboard.press("Escape")
+    assert press(page, "Alt+2") == next_id
+    settle(page, 5)
+    assert {id: site.label_of(id) for id in [*expected, next_id]} == expected | {next_id: "ok"}
+
+
+def test_a_digit_in_a_name_is_text_among_many_classes(start, visit):
+    site = start(classes="", show_guess=True)
+    names = iter(MANY_CLASSES)
+    site.teach(points(len(MANY_CLASSES), 900), lambda _: next(names))
+    site.feed(points(4))
+    page = visit(site.url)
+    expected = {}
+    for name in ("card 2fa", "3d secure"):
+        expected[answer(page, name)] = name
+        page.get_by_role("button", name=f"Add “{name}”").click()
+    settle(page, 2)
+    assert {id: site.label_of(id) for id in expected} == expected
+
+
+def test_a_class_keeps_its_key_while_others_come_and_go(start, visit):
+    site = start(classes="")
+    site.feed(points(20))
+    site.answer("other", {"p0": "a", "p1": "b", "p2": "c"})
+    page = visit(site.url)
+    shown(page)
+    site.answer("other", {"p0": None} | {f"p{n}": name for n, name in enumerate("defghijkl", 3)})
+    site.wait_until_fitted()
+    page.get_by_role("link", name="Review").click()
+    page.get_by_role("link", name="Label").click()
+    poll(page)
+    expect(page.locator(".choice:not(.add)")).to_have_count(11)
+    expect(page.get_by_role("button", name="a", exact=True)).to_be_hidden()
+    page.locator("#item").click()
+    id = answer(page, "3")
+    settle(page, 1)
+    assert site.label_of(id) == "c"

@@ -1,3 +1,4 @@
+import time
 from unittest.mock import create_autospec
 
 import pytest
@@ -148,6 +149,8 @@ def test_progress_sets_spend_against_the_budget(start, budget, allowed):
     assert progress["spend"]["allowed"] == allowed
     assert 1 <= progress["spend"]["asked"] <= progress["timeline"][-1]["asked"] <= allowed + 1
     assert progress["timeline"][-1]["answered"] == 1
+    site.post("/v1/forget", {"ids": [first["id"]]})
+    assert site.get("/v1/desk/progress")["spend"]["asked"] >= progress["spend"]["asked"]
 
 
 def test_regression_reports_ranges_and_distances(start):
@@ -230,3 +233,29 @@ def test_hidden_fields_stay_out_of_label_studio(start):
     (task,) = client.add.call_args.args[0]
     assert task["data"]["example"] == {"id": "a", "x": 3}
     assert "0.987" not in str(task)
+
+
+def test_agreement_leaves_out_machines_reviews_and_items_that_were_not_drawn(start):
+    site = start(second_opinion_share=0.5)
+    site.feed(points(40))
+    guesses = {"labeler": "llm", "source": "machine", "label": "low", "confidence": 0.1}
+    site.post("/v1/labels", [guesses | {"id": each["id"]} for each in points(40)])
+    first, again = work_through(site, "a"), work_through(site, "b")
+    for item in first:
+        wrong = {"id": item["id"], "label": "low" if truth(item["example"]) == "high" else "high"}
+        is_drawn = item in again
+        site.post("/v1/labels", wrong | {"labeler": "b", "confidence": 1 if is_drawn else None})
+    labelers = site.get("/v1/desk/progress")["labelers"]
+    figures = {each["name"]: (each["compared"], each["agreement"]) for each in labelers}
+    assert figures == {"a": (len(again), 1), "b": (len(again), 1), "llm": (0, None)}
+
+
+def test_answers_are_charted_when_given_and_erasing_items_leaves_the_spend(start):
+    site = start()
+    site.post("/v1/queries", points(3))
+    time.sleep(1)
+    site.answer("a", {"p0": "low"})
+    site.post("/v1/forget", {"ids": ["p0", "p1"]})
+    timeline = site.get("/v1/desk/progress")["timeline"]
+    assert (timeline[1]["asked"], timeline[1]["answered"]) == (3, 0)
+    assert (timeline[-1]["asked"], timeline[-1]["answered"]) == (3, 1)

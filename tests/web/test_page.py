@@ -34,7 +34,7 @@ def test_two_labelers_label_skip_undo_and_correct_by_keyboard(start, visit):
     page.keyboard.press("ArrowLeft")
     assert press(page, "1") == skipped
     settle(page, 9)
-    page.keyboard.press("u")
+    page.keyboard.press("ArrowLeft")
     settle(page, 8)
     assert (shown(page), site.label_of(skipped)) == (skipped, None)
 
@@ -45,7 +45,7 @@ def test_two_labelers_label_skip_undo_and_correct_by_keyboard(start, visit):
     site.wait_until_fitted()
     belief = site.post("/v1/predict", probe)[0]["probabilities"]
     other = "high" if earlier.label == "low" else "low"
-    for key in ("h", "ArrowDown", "Enter"):
+    for key in ("Alt+h", "ArrowDown", "Enter"):
         page.keyboard.press(key)
     assert press(page, KEYS[other]) == earlier.id
     wait_until(lambda: site.label_of(earlier.id) == other)
@@ -103,8 +103,8 @@ def test_answers_given_offline_are_shown_as_unconfirmed_and_outlast_the_page(sta
     page.goto(site.url)
     settle(page, 2)
     assert [site.label_of(id) for id in answered[1:]] == ["low", "low"]
-    page.get_by_role("button", name="Refused: this item").click()
-    page.get_by_role("button", name="Remove answer").click()
+    expect(page.locator("#notice")).to_contain_text(f"{answered[0]} was not saved: this item")
+    page.get_by_role("button", name="Dismiss").click()
     expect(page.locator("#notice")).to_be_hidden()
     assert site.item(answered[0]) is None
 
@@ -228,12 +228,36 @@ def test_long_numbers_and_odd_keys_are_shown_and_answered_as_they_are(start, vis
     assert {site.label_of(str(id)) for id in ids} == {"low"}
 
 
-def test_progress_keeps_a_selection(start, visit):
+def test_progress_goes_on_under_a_selection_and_says_when_it_fails(start, visit):
     site = start()
     site.feed(points(3))
     site.answer("first", {"p0": "low"})
-    page = visit(f"{site.url}/#progress")
+    page = visit("about:blank")
+    page.route("**/progress?*", lambda route: route.fulfill(status=500, body="broken"))
+    page.goto(f"{site.url}/#progress")
+    expect(page.get_by_text("could not be loaded. The service says: error 500")).to_be_visible()
+    page.unroute_all(behavior="wait")
+    poll(page)
     page.locator("#labelers").get_by_text("first").select_text()
     site.answer("first", {"p1": "low"})
-    expect(page.locator("#tallies")).to_contain_text("2 labels")
+    expect(page.get_by_role("row", name="first 2")).to_be_visible()
     assert page.evaluate("getSelection().toString()").strip() == "first"
+
+    page.route("**/progress?*", lambda route: route.abort())
+    expect(page.get_by_text("These figures are not up to date")).to_be_visible()
+    expect(page.get_by_role("row", name="first 2")).to_be_visible()
+
+
+def test_undoing_a_change_says_so_on_a_phone_and_overrules_nobody(start, visit):
+    site = start(classes="low,high,other")
+    site.feed(points(3))
+    site.answer("first", {"p0": "low"})
+    site.answer("second", {"p0": "high"})
+    page = visit(site.url, "first", **PHONE)
+    page.locator("#history button").tap()
+    page.get_by_role("button", name="other", exact=True).tap()
+    wait_until(lambda: site.label_of("p0") == "other")
+    page.get_by_role("button", name="Undo").tap()
+    expect(page.get_by_text("Your answer to p0 is “low” again")).to_be_in_viewport()
+    expect(page.get_by_role("button", name="low Saved")).to_be_visible()
+    assert [each.label for each in site.item("p0").answers] == ["low", "high"]

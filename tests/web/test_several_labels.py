@@ -3,13 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.web.harness import points
-from tests.web.pages import MANY_CLASSES, press, settle, shown
-
-
-def answer(page, keys):
-    id = shown(page)
-    page.keyboard.type(keys)
-    return id
+from tests.web.pages import MANY_CLASSES, answer, press, settle
 
 
 def test_digits_choose_classes_and_enter_saves_them(start, visit):
@@ -43,3 +37,28 @@ def test_the_guess_is_chosen_already_and_typing_adds_to_it(start, visit):
     settle(page, 2)
     assert site.label_of(added) == ["cash_used", "pin_lost", "top_up_failed"]
     assert site.label_of(accepted) == ["cash_used", "pin_lost"]
+
+
+def test_what_looks_chosen_is_what_is_saved(start, visit):
+    site = start(task="multilabel", classes="")
+    site.teach(points(1, 900), lambda _: MANY_CLASSES)
+    site.feed(points(6))
+    page = visit(site.url)
+    highlighted = answer(page, "pin lost\ncash used")
+    page.get_by_role("button", name="Save", exact=True).click()
+
+    taken_off = answer(page, "pin lost\ncash used\npin lost\n")
+    page.locator("#history button").click()
+    expect(page.get_by_role("button", name="Take off pin_lost")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.locator(".chosen")).to_have_text("cash_used")
+    page.keyboard.press("Enter")
+
+    for name in ("sports", "news", "Sports", "Sports"):
+        spelled_twice = answer(page, name)
+        page.get_by_role("button", name=f"Add “{name}”").click()
+        assert page.locator(".chosen").inner_text().lower().count("sports") <= 1
+    page.keyboard.press("Enter")
+    settle(page, 3)
+    labels = [site.label_of(id) for id in (highlighted, taken_off, spelled_twice)]
+    assert labels == [["cash_used", "pin_lost"], ["cash_used"], ["Sports", "news"]]

@@ -118,3 +118,21 @@ def test_numbers_and_names_are_not_broken_in_the_middle(start, visit):
     page.get_by_role("link", name="Progress").tap()
     expect(page.get_by_text("Konstantina")).to_be_visible()
     assert page.locator("#progress-view").evaluate(BROKEN_WORDS) == []
+
+
+def test_a_picture_that_is_slow_or_broken_says_so_and_no_address_is_cut(start, visit):
+    with file_host({"/my%20photo%20(1).svg": drawing()}) as host:
+        site = start(image_hosts=host.url.removeprefix("http://"))
+        paths = {"spaced": "my photo (1).svg", "broken": "gone.png", "slow": "slow.png"}
+        links = [f"{host.url}/wiki/Pin_(card)", f"{host.url}/?a[0]=b[1]"]
+        note = f"{host.url}/ is down (see {links[0]}), or [{links[1]}]."
+        site.feed([{"note": note} | {name: f"{host.url}/{path}" for name, path in paths.items()}])
+        page = visit("about:blank")
+        held_up = []
+        page.route("**/slow.png", lambda route: held_up.append(route))
+        page.goto(site.url, wait_until="commit")
+        expect(field(page, "spaced").locator("img")).to_be_visible()
+        expect(field(page, "broken")).to_contain_text("This picture cannot be shown")
+        expect(field(page, "slow")).to_contain_text("Loading the picture")
+        expect(field(page, "note").get_by_role("link")).to_have_text([f"{host.url}/", *links])
+        held_up[0].abort()

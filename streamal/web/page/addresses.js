@@ -4,11 +4,17 @@ import { html } from "./dom.js";
 import { whole } from "./format.js";
 import { zoomIn } from "./zoom.js";
 
-const ADDRESS_IN_TEXT = /(\bhttps?:\/\/[^\s<>"“”]*[^\s<>"“”'’.,;:!?)\]])/i;
+// Brackets belong to an address where they come in pairs, and a mark at its end does not.
+const PART = String.raw`[^\s<>"“”()[\]]|\([^\s<>"()]{0,200}\)|\[[^\s<>"[\]]{0,200}\]`;
+const ADDRESS_IN_TEXT = new RegExp(String.raw`(\bhttps?://(?:${PART})+(?<!['’.,;:!?]))`, "i");
+const ADDRESS = /^https?:\/\/\S+$/i;
+/** A value with spaces is one address if it ends as a file's name does. */
+const FILE_ADDRESS = /^https?:\/\/[^\s/]+\/(?!.*:\/\/)[^\n?]*\.[a-z][a-z\d]{2,3}(\?\S*)?$/i;
 const DEFAULT_PORTS = { "http:": "80", "https:": "443" };
 
 function webAddress(text) {
-  return /^https?:\/\/\S+$/i.test(text) && URL.canParse(text) ? new URL(text) : null;
+  const isAddress = [ADDRESS, FILE_ADDRESS].some((pattern) => pattern.test(text.trim()));
+  return isAddress && URL.canParse(text) ? new URL(text) : null;
 }
 
 /** The service's content security policy holds to the same list, through redirects too. */
@@ -39,17 +45,24 @@ export function withLinks(text) {
   return text.split(ADDRESS_IN_TEXT).map((part, place) => (place % 2 ? link(part) : part));
 }
 
-/** An `img` runs no script, even of an SVG. An address that gives no picture becomes a link. */
+/** An `img` runs no script, even of an SVG. Until there is a picture, a note says why not. */
 export function picture(source) {
-  const broken = `A picture of ${whole(source.length)} characters that cannot be shown`;
-  const onerror = () =>
-    button.replaceWith(
-      isEmbedded(source) ? html("span", { class: "absent" }, broken) : link(source),
-    );
+  const origin = isEmbedded(source) ? `${whole(source.length)} characters` : link(source);
+  const words = html("b", {}, "Loading the picture…");
+  const note = html("span", { class: "no-picture" }, words, origin);
+  const onload = () => {
+    note.remove();
+    button.hidden = false;
+  };
+  const onerror = () => {
+    words.textContent = "This picture cannot be shown";
+    note.classList.add("broken");
+    button.remove();
+  };
   const button = html(
     "button",
-    { type: "button", class: "picture", title: "Zoom in", onclick: () => zoomIn(source) },
-    html("img", { src: source, alt: "Picture", onerror }),
+    { type: "button", class: "picture", title: "Zoom in", hidden: "", onclick: () => zoomIn(source) },
+    html("img", { src: source, alt: "Picture", onload, onerror }),
   );
-  return button;
+  return [note, button];
 }

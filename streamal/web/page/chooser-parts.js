@@ -1,8 +1,9 @@
 // What the ways to answer share. Each of them gives a chooser, which has:
 //   element               what is shown
-//   field                 the text field that typing goes to, while there is one
-//   hasDraft              whether classes have been chosen and not yet saved
-//   reset(label, offer)   starts on an item, with the answer to change or one that is offered:
+//   field                 the text field that typing goes to, whose form may be hidden till then
+//   draft                 the classes that have been chosen and not yet saved, if any
+//   reset(label, offer, draft)
+//                         starts on an item, with the answer to change or one that is offered:
 //                         the model's guess or a label under review, as {prediction, likeliest}
 //   press(key)            takes a key that is not text, and says whether it was used
 

@@ -1,26 +1,31 @@
 // One labeler's work: their queries, their review and their answers, as the service knows them.
 
+import { ClassKeys } from "./class-keys.js";
 import { Clock, uptime } from "./clock.js";
 import { History } from "./history.js";
 import { Outbox } from "./outbox.js";
 import { Queries } from "./queries.js";
+import { Report } from "./report.js";
 import { Review } from "./review.js";
-
-const LEAST_NOTICE_SECONDS = 10;
 
 export class Desk {
   queries = new Queries(this);
   review = new Review(this);
-  /** Answers that came too late to be saved, as {id, why, at}, until they have been seen. */
-  outdated = [];
+  progress = new Report(
+    () => this.client.call("desk/progress"),
+    () => this.redraw(),
+  );
+  keys = new ClassKeys();
   hasBegun = false;
   #clock = new Clock();
   #activeAt = Date.now();
 
-  constructor(client, overview, onChange) {
+  /** `redraw` shows what has changed, and `onChange` also tells the service at once. */
+  constructor(client, overview, { onChange, redraw }) {
     this.client = client;
     this.overview = overview;
     this.onChange = onChange;
+    this.redraw = redraw;
     this.#clock.set(overview.now);
     this.outbox = new Outbox(client, this.#clock, overview);
     this.history = new History(client, this.outbox);
@@ -40,7 +45,6 @@ export class Desk {
   /** An item has been answered or skipped. */
   noteStep() {
     this.hasBegun = true;
-    this.outdated = this.outdated.filter(({ at }) => uptime() - at < LEAST_NOTICE_SECONDS);
     this.onChange();
   }
 
@@ -50,11 +54,7 @@ export class Desk {
   }
 
   async sendAnswers() {
-    for (const refusal of await this.outbox.send()) {
-      this.outdated.push({ ...refusal, at: uptime() });
-      this.history.drop(refusal.id);
-      this.#forgetSteps([refusal.id]);
-    }
+    this.history.confirm(await this.outbox.send());
   }
 
   async updateItems(view, isVisible) {
@@ -64,12 +64,9 @@ export class Desk {
     if (isVisible) this.review.update(view === "review");
   }
 
-  /** What was changed elsewhere, by a retraction or in another tab, is not this page's to undo. */
+  /** What was changed elsewhere, or was refused, is not this page's to undo. */
   async updateHistory() {
-    this.#forgetSteps(await this.history.update(this.overview));
-  }
-
-  #forgetSteps(ids) {
+    const ids = await this.history.update(this.overview);
     for (const work of [this.queries, this.review]) work.forgetSteps(ids);
   }
 }

@@ -24,5 +24,16 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+/** Give `parent` these children by changing only what differs, so that a selection elsewhere stays. */
+export function patch(parent, children) {
+  children.forEach((child, place) => {
+    const old = parent.childNodes[place];
+    if (!old) return parent.append(child);
+    if (!old.cloneNode().isEqualNode(child.cloneNode())) return old.replaceWith(child);
+    patch(old, [...child.childNodes]);
+  });
+  while (parent.childNodes.length > children.length) parent.lastChild.remove();
+}
+
 /** A name that may wrap after its underscores, rather than in the middle of a word. */
 export const breakable = (name) => name.split(/(?<=_)/).flatMap((part) => [part, html("wbr")]);

@@ -35,7 +35,7 @@ function scalar(value) {
 /** Draws the first entries, and a button for the next, so that a huge value opens at once. */
 function inSteps(entries, draw, start = 0) {
   const end = start + SHOWN_AT_ONCE;
-  const drawn = entries.slice(start, end).map(draw);
+  const drawn = entries.slice(start, end).flatMap(draw);
   if (end >= entries.length) return drawn;
   const onclick = () => more.replaceWith(...inSteps(entries, draw, end));
   const text = `Show more (${whole(entries.length - end)} left)`;

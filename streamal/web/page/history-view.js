@@ -14,24 +14,23 @@ function newRow(entry, overview) {
     html("span", { class: "state" }),
     html("span", { class: "summary", dir: "auto" }, summarise(entry.item, overview)),
   );
+  button.disabled = !entry.item.example; // it is still to be sent, from an earlier visit
   rows.set(entry, html("li", {}, button));
   return rows.get(entry);
 }
 
-function stateOf(unconfirmed, isOnline) {
-  if (!unconfirmed) return ["saved", "Saved"];
-  if (unconfirmed.refusal) return ["refused", `Refused: ${unconfirmed.refusal}`];
+function stateOf({ pending }, isOnline) {
+  if (!pending) return ["saved", "Saved"];
   return isOnline ? ["saving", "Saving…"] : ["unconfirmed", "Not confirmed"];
 }
 
 export function drawHistory(work, isOnline) {
   const { desk } = work;
   const list = byId("history");
-  const unconfirmed = new Map(desk.outbox.answers.map((answer) => [answer.id, answer]));
   const drawn = desk.history.entries.map((entry) => {
     const row = rows.get(entry) ?? newRow(entry, desk.overview);
     row.firstChild.onclick = () => work.edit(entry);
-    const [state, words] = stateOf(unconfirmed.get(entry.item.id), isOnline);
+    const [state, words] = stateOf(entry, isOnline);
     setText(row.querySelector(".state"), words);
     row.className = state;
     row.ariaCurrent = entry === work.editing ? "true" : null;

@@ -6,7 +6,10 @@ const PAGE = 50;
 const LEAST_INTERVAL_MS = 1500;
 
 export class History {
-  /** Each is {item, label}, newest first. An entry stays the same object until its label changes. */
+  /**
+   * Each is {item, label, pending}, newest first. `pending` is the time of an answer that this page
+   * has not seen confirmed. An entry stays the same object until its label changes.
+   */
   entries = [];
   hasOlder = false;
   #client;
@@ -24,16 +27,29 @@ export class History {
     return this.entries.find((entry) => entry.item.id === id);
   }
 
-  /** A null label takes the answer back. */
+  /** A null label takes the answer back. Gives the answer's time. */
   record(item, label, details) {
-    this.#outbox.put(item.id, label, Boolean(this.find(item.id)), details);
-    this.drop(item.id);
-    if (label !== null) this.entries.unshift({ item, label });
+    const { id } = item;
+    const kind = this.find(id) ? "correction" : "first";
+    const pending = this.#outbox.put({ id, label, kind, ...details });
+    this.entries = this.entries.filter((entry) => entry.item.id !== id);
+    if (label !== null) this.entries.unshift({ item, label, pending });
+    this.#loaded.revision = null;
+    return pending;
   }
 
-  drop(id) {
-    this.entries = this.entries.filter((entry) => entry.item.id !== id);
-    this.#loaded.revision = null;
+  /**
+   * Make it as if the answer given `at` that time had never been, so that the `earlier` one is back.
+   * Merely giving that one again would overrule whoever has answered since.
+   */
+  restore(item, earlier, at) {
+    this.record(item, earlier, { undoes: [at], ...(!this.find(item.id) && { kind: undefined }) });
+  }
+
+  confirm(answers) {
+    for (const { id, labeled_at: at } of answers) {
+      if (this.find(id)?.pending === at) this.find(id).pending = null;
+    }
   }
 
   extend() {
@@ -43,31 +59,34 @@ export class History {
   /** Catch up with the service. Gives the ids whose answers are not what this page had. */
   async update({ revision, max_history: most }) {
     const limit = Math.min(this.#limit, most);
+    // An answer that has left the outbox unconfirmed was refused, or was sent by another tab.
+    const waiting = this.#outbox.unsent;
+    const isWaiting = ({ item }) => waiting.some(({ id }) => id === item.id);
+    const isInDoubt = this.entries.some((entry) => entry.pending && !isWaiting(entry));
     const isRecent = performance.now() - this.#loaded.at < LEAST_INTERVAL_MS;
-    if (limit === this.#loaded.limit && (revision === this.#loaded.revision || isRecent)) return [];
-    // Another tab may confirm these during the load, too late for them to be in its reply.
-    const waiting = this.#outbox.answers;
+    const isCurrent = limit === this.#loaded.limit && (revision === this.#loaded.revision || isRecent);
+    if (isCurrent && !isInDoubt) return [];
     const stored = await this.#load(limit);
-    const unconfirmed = [...waiting, ...this.#outbox.answers];
-    const isSettled = unconfirmed.every((answer) => answer.refusal);
-    this.#loaded = { revision: isSettled ? revision : null, limit, at: performance.now() };
+    // Another tab may have sent some during the load, too late for them to be in its reply.
+    const unsent = [...waiting, ...this.#outbox.unsent];
+    this.#loaded = { revision: unsent.length ? null : revision, limit, at: performance.now() };
     this.hasOlder = stored.length === limit && limit < most;
-    return this.#merge(stored, unconfirmed);
+    return this.#merge(stored, unsent);
   }
 
-  #merge(stored, unconfirmed) {
+  #merge(stored, unsent) {
     const before = new Map(this.entries.map((entry) => [entry.item.id, entry]));
     const after = new Map(stored.toReversed().map((entry) => [entry.item.id, entry]));
-    for (const { id, label } of unconfirmed) {
+    for (const { id, label, labeled_at: pending } of unsent) {
       const item = (before.get(id) ?? after.get(id))?.item ?? { id, example: null };
       after.delete(id);
-      if (label !== null) after.set(id, { item, label });
+      if (label !== null) after.set(id, { item, label, pending });
     }
-    this.entries = [...after.values()].reverse().map(({ item, label }) => {
+    this.entries = [...after.values()].reverse().map(({ item, label, pending }) => {
       const old = before.get(item.id);
       const example = old?.item.example ?? item.example;
       const isSame = old && isSameLabel(old.label, label) && old.item.example === example;
-      return isSame ? old : { item: { id: item.id, example }, label };
+      return Object.assign(isSame ? old : { item: { id: item.id, example }, label }, { pending });
     });
     const isChanged = (id) =>
       before.has(id) !== after.has(id) || !isSameLabel(before.get(id).label, after.get(id).label);

@@ -1,7 +1,8 @@
 // What is said beside an item, or in its place.
 
+import { describeFailure } from "./api.js";
 import { breakable, html, keycap } from "./dom.js";
-import { percent, rounded } from "./format.js";
+import { counted, percent, rounded } from "./format.js";
 import { isSameLabel, spellLabel } from "./labels.js";
 
 const bold = (text) => html("b", { dir: "auto" }, breakable(text));
@@ -43,20 +44,24 @@ export function drawDoubt(doubt) {
 export function lossWords({ cause, labeler }, ownName) {
   if (cause === "erased") return "This item has been erased.";
   if (cause === "withdrawn") return "Your answer to this item has been taken back.";
-  const done = cause === "held" ? "taken" : "answered";
+  const done = { held: "taken", answered: "answered", reviewed: "just reviewed" }[cause];
   if (labeler === ownName) return `You have ${done} this item on another page.`;
   return `${labeler ?? "Someone else"} has ${done} this item.`;
+}
+
+function emptyReviewWords({ failure, count, skipped }) {
+  if (failure) return ["The labels could not be checked", `${describeFailure(failure)} Trying again…`];
+  if (count !== 0) return ["Checking the labels…", "With many labels, this can take a few minutes."];
+  return skipped.length
+    ? ["That was the last one", `You have skipped ${counted(skipped.length, "label")}.`]
+    : ["Nothing to review", "Labels appear here when the model or another labeler disagrees."];
 }
 
 /** A title and a sentence for a list with no item in hand. */
 export function emptyWords(work, isOnline) {
   const { desk, skipped } = work;
   if (!isOnline) return ["No more items in hand", "More will come when the service is back."];
-  if (work === desk.review) {
-    return work.isComplete
-      ? ["Nothing to review", "Labels appear here when the model or another labeler disagrees."]
-      : ["Checking the labels…", "With many labels, this can take a few minutes."];
-  }
+  if (work === desk.review) return emptyReviewWords(work);
   if (!desk.overview.open) {
     return ["Nothing to label", "New items appear here as the model asks for them."];
   }

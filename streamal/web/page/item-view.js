@@ -1,22 +1,19 @@
 // The card with the current item and its answers.
 
-import { buttonChooser } from "./button-chooser.js";
-import { DIGITS } from "./chooser-parts.js";
+import { classChooser } from "./class-chooser.js";
 import { byId, html, setText } from "./dom.js";
 import { drawExample } from "./fields.js";
-import { counted } from "./format.js";
+import { counted, whole } from "./format.js";
 import { drawDoubt, drawGuess, emptyWords, lossWords } from "./item-notes.js";
 import { numberChooser } from "./number-chooser.js";
-import { searchChooser } from "./search-chooser.js";
 import { severalChooser } from "./several-chooser.js";
 
-function buildChooser(classes, overview, onAnswer) {
+function buildChooser(classes, { overview, keys }, onAnswer) {
   if (overview.task === "regression") return numberChooser(onAnswer);
-  const build = classes.length > DIGITS.length ? searchChooser : buttonChooser;
-  const buildFinder = (onPick) => build(classes, overview, onPick);
+  const buildFinder = (onPick) => classChooser(classes, keys, overview, onPick);
   return overview.task === "multilabel"
     ? severalChooser(buildFinder, onAnswer)
-    : buildFinder(onAnswer);
+    : buildFinder((name) => onAnswer(name));
 }
 
 /** A line that starts with a class's name and a colon has that name in bold. */
@@ -73,13 +70,30 @@ export class ItemView {
 
     const { guess, doubt, offer = guess } = (!editing && item) || {};
     byId("doubt").hidden = !doubt;
+    setText(byId("item-count"), doubt && work.count ? `${whole(work.count)} to review` : "");
+    setText(byId("undone"), work.undone);
     const isNew = (editing ?? item) !== this.#shown;
+    if (isNew) this.keepDraft();
     this.#shown = editing ?? item;
     if (item && isNew) this.#show(item, guess, doubt);
-    const isBusy = !isNew && (this.chooser?.field?.value || this.chooser?.hasDraft);
-    if (!isBusy && (this.#updateChooser() || isNew)) this.chooser.reset(editing?.label, offer);
-    setText(byId("history-key"), this.chooser.field ? "Alt+H" : "H");
+    if (!item || ["erased", "withdrawn"].includes(loss?.cause)) this.#clear();
+    else if (!byId("item").firstChild) this.#show(item, guess, doubt);
+    const isBusy = !isNew && (this.chooser?.field.value || this.chooser?.draft);
+    if (!isBusy && (this.#updateChooser() || isNew)) {
+      this.chooser.reset(editing?.label, offer, !editing && work.drafts.get(item?.id) || null);
+    }
     if (work.hand[1]) this.#example(work.hand[1]); // its pictures load meanwhile
+  }
+
+  /** What has been chosen for an item is still there when the labeler comes back to it. */
+  keepDraft() {
+    const { id } = this.#shown ?? {}; // an entry of the history has none
+    if (id !== undefined) this.work.drafts.set(id, this.chooser.draft);
+  }
+
+  #clear() {
+    for (const id of ["item", "guess", "doubt"]) byId(id).replaceChildren();
+    byId("zoom").close();
   }
 
   #example(item) {
@@ -97,14 +111,12 @@ export class ItemView {
     for (const id of ["item", "main"]) byId(id).scrollTop = 0;
   }
 
-  /** A class keeps its place, and so its key, for as long as the page is open. */
   #updateChooser() {
-    const { overview } = this.work.desk;
-    const kept = this.#classes.filter((name) => overview.classes.includes(name));
-    const classes = [...new Set([...kept, ...overview.classes])];
+    const { desk } = this.work;
+    const classes = desk.keys.arrange(desk.overview.classes);
     if (this.chooser && JSON.stringify(classes) === JSON.stringify(this.#classes)) return false;
     this.#classes = classes;
-    this.chooser = buildChooser(classes, overview, (label) => this.work.answer(label));
+    this.chooser = buildChooser(classes, desk, (...answer) => this.work.answer(...answer));
     byId("chooser").replaceChildren(this.chooser.element);
     return true;
   }

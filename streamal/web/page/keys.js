@@ -1,46 +1,42 @@
-// The keyboard.
+// The keyboard. Letters only ever type, since any of them may begin a class's name.
 
 import { byId } from "./dom.js";
 import { stepThroughHistory } from "./history-view.js";
 
-const WORD_GAP_MS = 1500;
 const DONE = () => {};
-
-let strayLetterAt = -Infinity;
 
 function escape({ work, chooser }) {
   if (work.editing) return work.edit(null);
   chooser.press("Escape");
-  if (document.activeElement !== chooser.field) byId("item").focus();
-}
-
-/** Someone who types “fraud” and Enter means neither Undo by its `u`, nor the model's guess. */
-function shortcutAction(key, event, { work, chooser }) {
-  const actions = { u: () => work.undo(), s: () => work.skip(), h: () => stepThroughHistory(0) };
-  if (event.timeStamp - strayLetterAt > WORD_GAP_MS) {
-    if (actions[key]) return actions[key];
-    if (work.canAnswer && chooser.press(key)) return DONE;
+  if (!chooser.field.checkVisibility() || document.activeElement !== chooser.field) {
+    byId("item").focus();
   }
-  if (/^\p{L}$/u.test(key)) strayLetterAt = event.timeStamp;
-  return null;
 }
 
-/** Where answers are typed, all text is the answer's, wherever the focus has gone. */
-function typingAction(key, event, { work, chooser }) {
+function altAction({ code }, { work, chooser }) {
+  if (code === "KeyH") return () => stepThroughHistory(0);
+  return work.canAnswer && chooser.press(`Alt+${code.replace("Digit", "")}`) && DONE;
+}
+
+/** All text is the answer's, wherever the focus has gone. */
+function answeringAction(key, event, { work, chooser }) {
   if (!work.canAnswer) return null;
   if (chooser.press(key)) return DONE;
-  const isText = key.length === 1 || key === "Backspace";
-  if (!isText || event.target === chooser.field) return null;
-  chooser.field.focus({ preventScroll: true });
-  return key === "/" && !chooser.field.value && DONE;
+  const { field } = chooser;
+  const isText = [...key].length === 1 || key === "Dead" || key === "Process";
+  const isEdit = key === "Backspace" || key === " " ? Boolean(field.value) : isText;
+  if (!isEdit || event.target === field) return null;
+  field.form.hidden = false;
+  field.focus({ preventScroll: true });
+  return key === "/" && !field.value && DONE;
 }
 
 /** What a key does: a function, or nothing if it is left to the browser. */
 function actionFor(event, view) {
   const { work, chooser } = view;
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  const isTyping = work.canAnswer && chooser.field?.value;
-  if (event.altKey) return event.code === "KeyH" && !event.ctrlKey && (() => stepThroughHistory(0));
+  const isTyping = work.canAnswer && chooser.field.value;
+  if (event.altKey) return !event.ctrlKey && !event.repeat && altAction(event, view);
   if (event.ctrlKey || event.metaKey) {
     return key === "z" && !event.shiftKey && !event.repeat && !isTyping && (() => work.undo());
   }
@@ -57,7 +53,7 @@ function actionFor(event, view) {
   if (key === "ArrowRight") return !isTyping && (() => work.skip());
   if (event.target.closest("button, a, summary") && (key === "Enter" || key === " ")) return null;
   if (key === "Enter" && work.loss) return () => work.skip();
-  return (chooser.field ? typingAction : shortcutAction)(key, event, view);
+  return answeringAction(key, event, view);
 }
 
 export function listenForKeys(currentView) {

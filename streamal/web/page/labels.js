@@ -14,3 +14,12 @@ export function isSameLabel(one, other) {
   const plain = (label) => [label].flat().map((each) => String(each).toLowerCase());
   return JSON.stringify(plain(one).sort()) === JSON.stringify(plain(other).sort());
 }
+
+const spelling = (name) =>
+  name.normalize("NFKC").trim().replace(/\s+/g, " ").replace(/(?<=.)\.$/, "").toLowerCase();
+
+/** The one of these `names` that the service would take a typed name for, or else that name. */
+export function asSpelledIn(names, typed) {
+  if (names.includes(typed)) return typed;
+  return names.find((name) => spelling(name) === spelling(typed)) ?? typed;
+}

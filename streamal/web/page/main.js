@@ -21,14 +21,17 @@ let restartReason = "";
 /** This does not reload the page, which would lose what blocked storage could not keep. */
 function restart(reason = "") {
   session?.end();
+  for (const id of ["item", "history"]) byId(id).replaceChildren();
+  byId("zoom").close();
   session = new Session(draw);
   restartReason = reason;
   draw();
 }
 
 function draw() {
-  const { desk, failure, progress } = session;
+  const { desk, failure, isOutdated } = session;
   if (failure?.isOtherDeployment) return restart(REPLACED);
+  if (isOutdated) return restart();
   const isReady = Boolean(desk) && !failure?.signedOut;
   if (desk?.hasBegun) restartReason = "";
   drawNotice(session, restartReason);
@@ -41,12 +44,12 @@ function draw() {
   if (!isReady) return;
   setText(byId("open-count"), whole(desk.overview.open));
   setText(byId("own-count"), whole(desk.overview.answered));
-  if (viewName() === "progress") {
-    if (progress) drawProgress(progress, desk.overview);
-    return;
-  }
+  if (viewName() === "progress") return drawProgress(desk.progress, desk.overview);
   const work = viewName() === "review" ? desk.review : desk.queries;
-  if (itemView?.work !== work) itemView = new ItemView(work);
+  if (itemView?.work !== work) {
+    itemView?.keepDraft();
+    itemView = new ItemView(work);
+  }
   itemView.draw(!failure);
   drawHistory(work, !failure);
 }

@@ -1,31 +1,38 @@
 // The line above every view that says what has gone wrong.
 
-import { Refusal } from "./api.js";
+import { describeFailure } from "./api.js";
 import { byId, setText } from "./dom.js";
 import { counted } from "./format.js";
+import { spellLabel } from "./labels.js";
 import { browserStore } from "./storage.js";
 
-function noticeWords({ desk, failure }) {
-  const answers = desk?.outbox.answers ?? [];
-  const refused = answers.filter((answer) => answer.refusal).length;
-  const unsent = answers.length - refused;
+const NAMED_REFUSALS = 3;
+
+function failureWords({ desk, failure }) {
+  if (!failure) return "";
+  const unsent = desk?.outbox.unsent.length;
   const where = browserStore.isLasting ? "in this browser" : "only while this page is open";
   const kept = unsent ? ` ${counted(unsent, "answer")} not confirmed yet, and kept ${where}.` : "";
-  if (failure?.signedOut) return kept.trim();
-  if (failure instanceof Refusal) {
-    return `The service says: ${failure.message}.${kept} Trying again…`;
-  }
-  if (failure) return `Offline.${kept} Trying again…`;
-  if (desk?.outdated.length) {
-    const [{ id, why }, ...others] = desk.outdated;
-    const more = others.length ? ` ${counted(others.length, "other answer")} came too late.` : "";
-    return `Your answer to ${id} was not saved: ${why}.${more}`;
-  }
-  return refused
-    ? `${counted(refused, "answer")} refused. Change or remove them under “Your answers”.`
-    : "";
+  return failure.signedOut ? kept.trim() : `${describeFailure(failure)}${kept} Trying again…`;
+}
+
+function refusalWords(refused) {
+  const sentences = refused.slice(-NAMED_REFUSALS).map(({ id, label, refusal }) => {
+    const what = label === null ? "Removing your answer" : `Your answer “${spellLabel(label)}”`;
+    return `${what} to ${id} was not saved: ${refusal}.`;
+  });
+  const others = refused.length - sentences.length;
+  if (others) sentences.push(`The service also refused ${counted(others, "earlier answer")}.`);
+  return sentences.join(" ");
 }
 
 export function drawNotice(session, otherwise) {
-  setText(byId("notice"), noticeWords(session) || otherwise);
+  const { desk, failure } = session;
+  const refused = failure ? [] : (desk?.outbox.refused ?? []);
+  setText(byId("notice-text"), failureWords(session) || refusalWords(refused) || otherwise);
+  byId("dismiss").hidden = !refused.length;
+  byId("dismiss").onclick = () => {
+    desk.outbox.dismissRefusals();
+    session.refresh();
+  };
 }

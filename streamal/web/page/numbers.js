@@ -4,7 +4,7 @@ const DECIMAL_MARK = (1.5).toLocaleString(navigator.language).includes(",") ? ",
 
 const NUMBER = /^[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?$/i;
 const GROUPED = /^[-+]?\d{1,3}([.,'’\s]\d{2,3})+([.,]\d+)?$/;
-const ONE_GROUP = /^[-+]?[1-9]\d{0,2}([.,])\d{3}$/;
+const ONE_GROUP = /^[-+]?0*[1-9]\d*([.,])\d{3,}$/;
 
 export const spellNumber = (value) => String(value).replace(".", DECIMAL_MARK);
 

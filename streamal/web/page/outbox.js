@@ -1,15 +1,9 @@
 // Answers that the service has not confirmed. They are kept in the browser until it does.
+// One that it refuses stays too, with its `refusal`, so that every tab tells of it until dismissed.
 
 import { browserStore } from "./storage.js";
 
 const SENT_AT_ONCE = 500;
-
-/** What the service should find, or else refuse the answer. A review is given whatever it finds. */
-function kindOf(hadLabel, replaced) {
-  // What is corrected must be an answer that the service is known to have had.
-  if (replaced && replaced.kind !== "correction") return replaced.kind;
-  return hadLabel ? "correction" : "first";
-}
 
 export class Outbox {
   #client;
@@ -22,8 +16,51 @@ export class Outbox {
     this.#prefix = `streamal.outbox.${deployment}.${JSON.stringify(labeler)}.`;
   }
 
-  /** Each is a label message, with a `refusal` once the service has turned it down. */
-  get answers() {
+  get unsent() {
+    return this.#answers.filter((answer) => !answer.refusal);
+  }
+
+  get refused() {
+    return this.#answers.filter((answer) => answer.refusal);
+  }
+
+  dismissRefusals() {
+    for (const { id } of this.refused) browserStore.remove(this.#prefix + id);
+  }
+
+  /**
+   * Takes a label message, whose `kind` says what the service should find, and gives its time.
+   * That is fixed here, so that a request that arrives late cannot overrule a later one.
+   * Only the latest word on an item needs sending.
+   */
+  put(answer) {
+    const last = this.#get(answer.id);
+    const replaced = last?.refusal ? null : last;
+    const message = { ...answer, labeled_at: this.#clock.stamp(last?.labeled_at) };
+    // What is corrected must be an answer that the service is known to have had.
+    if (replaced && answer.kind === "correction") {
+      Object.assign(message, { kind: replaced.kind, as_of: replaced.as_of });
+    }
+    if (answer.undoes) message.undoes = [...(replaced?.undoes ?? []), ...answer.undoes];
+    this.#store(message);
+    return message.labeled_at;
+  }
+
+  /** Gives the answers that the service has confirmed. */
+  async send() {
+    const answers = this.unsent.slice(0, SENT_AT_ONCE);
+    if (!answers.length) return [];
+    const { refused } = await this.#client.call("desk/answers", { body: answers });
+    const refusals = new Map(refused.map(({ index, message }) => [index, message]));
+    answers.forEach((answer, index) => {
+      if (this.#get(answer.id)?.labeled_at > answer.labeled_at) return; // changed while on its way
+      if (refusals.has(index)) this.#store({ ...answer, refusal: refusals.get(index) });
+      else browserStore.remove(this.#prefix + answer.id);
+    });
+    return answers.filter((_, index) => !refusals.has(index));
+  }
+
+  get #answers() {
     return browserStore
       .keys()
       .filter((key) => key.startsWith(this.#prefix))
@@ -32,45 +69,8 @@ export class Outbox {
       .sort((one, other) => one.labeled_at - other.labeled_at);
   }
 
-  get unsent() {
-    return this.answers.filter((answer) => !answer.refusal);
-  }
-
-  get(id) {
+  #get(id) {
     return JSON.parse(browserStore.get(this.#prefix + id));
-  }
-
-  /**
-   * A null label takes the answer back. Only the latest word on an item needs sending. Its time is
-   * fixed here, so that a request that arrives late cannot overrule a later one.
-   */
-  put(id, label, hadLabel, { confidence } = {}) {
-    const replaced = this.get(id);
-    const kind = confidence ? undefined : kindOf(hadLabel, replaced);
-    this.#store({
-      id,
-      label,
-      kind,
-      confidence,
-      labeled_at: this.#clock.stamp(replaced?.labeled_at),
-    });
-  }
-
-  /** Gives the refusals of answers that came too late. Those are not kept: they cannot be mended. */
-  async send() {
-    const answers = this.unsent.slice(0, SENT_AT_ONCE);
-    if (!answers.length) return [];
-    const { refused } = await this.#client.call("desk/answers", { body: answers });
-    const refusals = new Map(refused.map((refusal) => [refusal.index, refusal]));
-    const outdated = [];
-    answers.forEach((answer, index) => {
-      if (this.get(answer.id)?.labeled_at > answer.labeled_at) return; // changed while on its way
-      const refusal = refusals.get(index);
-      if (refusal?.cause === "outdated") outdated.push({ id: answer.id, why: refusal.message });
-      if (!refusal || refusal.cause === "outdated") browserStore.remove(this.#prefix + answer.id);
-      else this.#store({ ...answer, refusal: refusal.message });
-    });
-    return outdated;
   }
 
   #store(answer) {

@@ -1,7 +1,8 @@
 // Whether labeling helps: audited quality, spend, labels by class and the labelers' agreement.
 
 import { timeChart } from "./charts.js";
-import { breakable, byId, html } from "./dom.js";
+import { describeFailure } from "./api.js";
+import { breakable, byId, html, patch, setText } from "./dom.js";
 import { counted, percent, rounded, whole } from "./format.js";
 
 const NONE = "–";
@@ -15,16 +16,7 @@ function bar(share) {
   return element;
 }
 
-/** Only the parts that have changed are replaced, and none while text in the card is selected. */
-function fill(id, title, ...content) {
-  const [card, selection] = [byId(id), getSelection()];
-  if (!selection.isCollapsed && selection.containsNode(card, true)) return;
-  [html("h2", {}, title), ...content].forEach((part, place) => {
-    const old = card.children[place];
-    if (!old) card.append(part);
-    else if (!old.isEqualNode(part)) old.replaceWith(part);
-  });
-}
+const fill = (id, title, ...content) => patch(byId(id), [html("h2", {}, title), ...content]);
 
 function headline(figure, words) {
   return html("p", { class: "headline" }, html("b", {}, figure), html("span", {}, words));
@@ -81,10 +73,11 @@ function drawQuality({ quality }, isRegression) {
 
 function drawSpend({ spend, timeline }) {
   const title = "Spend against budget";
+  // What has been allowed so far may be from an earlier budget, or held back by a full queue.
   const basis =
     spend.examples === null
-      ? `budget ${spend.budget}`
-      : `${spend.budget} of ${counted(spend.examples, "example")}`;
+      ? `the budget is ${spend.budget}`
+      : `for ${counted(spend.examples, "example")}; the budget is now ${spend.budget}`;
   const chart = { title, width: chartWidth(), points: timeline, lines: ["asked", "answered"] };
   const key = (name) =>
     html("span", { class: `key ${name}` }, `${whole(timeline.at(-1)?.[name] ?? 0)} ${name}`);
@@ -136,7 +129,12 @@ function drawLabelers({ labelers }, isRegression) {
   );
 }
 
-export function drawProgress(progress, { task }) {
+export function drawProgress({ value: progress, failure }, { task }) {
+  const stale = progress ? "These figures are not up to date." : "The figures could not be loaded.";
+  const waiting = progress ? "" : "Working out the figures…";
+  setText(byId("progress-state"), failure ? `${stale} ${describeFailure(failure)}` : waiting);
+  for (const card of byId("progress-view").querySelectorAll(".card")) card.hidden = !progress;
+  if (!progress) return;
   for (const draw of [drawQuality, drawSpend, drawTallies, drawLabelers]) {
     draw(progress, task === "regression");
   }

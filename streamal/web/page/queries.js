@@ -8,45 +8,32 @@ const MAX_HELD = 1000;
 
 export class Queries extends Worklist {
   #seat = randomName();
-  #losses = new Map();
 
-  record(item, label) {
-    this.desk.history.record(item, label);
+  record(item, label, details) {
+    return this.desk.history.record(item, label, details);
   }
 
   revoke(item) {
     this.desk.history.record(item, null);
-  }
-
-  lossOf({ id }) {
-    const loss = this.#losses.get(id);
-    return loss && loss.cause !== "expired" ? loss : null; // a late answer is still learned
-  }
-
-  takeBack(item) {
-    this.#losses.delete(item.id);
-    super.takeBack(item);
+    this.forgetSteps([item.id]); // the null would cancel an earlier answer that Undo brought back
   }
 
   /** Renew the items in hand and top them up, or free them if not shown. Gives the overview. */
   async update({ isShown, isVisible }) {
-    const { client, outbox, isIdle } = this.desk;
-    if (!isShown) this.hand = [];
+    const { client, outbox, review, isIdle } = this.desk;
+    (isShown ? review : this).hand = [];
     // A page left open must not hold its items for ever, so only a person at it renews them.
     const renew = !this.hand.length || (isVisible && !isIdle);
     const want = isShown && isVisible ? Math.max(HAND - this.hand.length, 0) : 0;
-    const body = { seat: this.#seat, holding: this.#held, skipped: this.skipped, want, renew };
+    const hand = { holding: this.#held, skipped: this.skipped, reviewing: review.cards };
+    const body = { seat: this.#seat, ...hand, want, renew };
     const { unsent } = outbox;
     const { items, losses, overview } = await client.call("desk/items", { body });
     // Until it has heard of an undo, the service takes the item for answered.
     const changing = new Set([...unsent, ...outbox.unsent].map(({ id }) => id));
-    const lost = losses.filter(({ id }) => !changing.has(id));
-    this.#losses = new Map(lost.map((loss) => [loss.id, loss]));
+    for (const work of [this, review]) work.lose(losses.filter(({ id }) => !changing.has(id)));
     const taken = new Set([...this.#held, ...this.skipped]);
-    this.hand = [
-      ...this.hand.filter(({ id }, place) => place === 0 || !this.#losses.has(id)),
-      ...items.filter(({ id }) => !taken.has(id)),
-    ];
+    this.hand.push(...items.filter(({ id }) => !taken.has(id)));
     return overview;
   }
 

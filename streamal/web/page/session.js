@@ -13,14 +13,14 @@ export const viewName = () => VIEWS.find((name) => location.hash === `#${name}`)
 export class Session {
   account = currentAccount();
   desk = null;
-  progress = null;
+  /** Whether the service now shows examples otherwise, as when it hides another field. */
+  isOutdated = false;
   /** Why the last exchange failed, if it did. */
   failure = null;
   #onChange;
   #isOver = false;
   #isWanted = false;
   #wake = () => {};
-  #progressDueAt = 0;
 
   constructor(onChange) {
     this.#onChange = onChange;
@@ -60,9 +60,11 @@ export class Session {
   async #exchange() {
     const desk = (this.desk ??= await this.#openDesk());
     await desk.sendAnswers();
+    const { presentation } = desk.overview;
     await desk.updateItems(viewName(), !document.hidden);
+    this.isOutdated ||= desk.overview.presentation !== presentation;
     if (document.hidden) return;
-    if (viewName() === "progress") return this.#loadProgress();
+    if (viewName() === "progress") return desk.progress.update();
     this.#onChange(); // the new items need not wait for the history
     await desk.updateHistory();
   }
@@ -70,16 +72,11 @@ export class Session {
   async #openDesk() {
     const overview = await new Client(this.account).call("desk");
     const client = new Client(this.account, overview.deployment);
-    const desk = new Desk(client, overview, () => this.refresh());
+    const desk = new Desk(client, overview, {
+      onChange: () => this.refresh(),
+      redraw: this.#onChange,
+    });
     await desk.updateHistory();
     return desk;
-  }
-
-  /** On a large ledger this takes a while, and is then asked for less often. */
-  async #loadProgress() {
-    const started = performance.now();
-    if (started < this.#progressDueAt) return;
-    this.progress = await this.desk.client.call("desk/progress");
-    this.#progressDueAt = started + Math.min(20 * (performance.now() - started), 30_000);
   }
 }

@@ -1,12 +1,13 @@
 // Items that are worked through one at a time: answered, skipped, and brought back by Undo.
 
+import { spellLabel } from "./labels.js";
+
 const MAX_SKIPPED = 1000;
 
 /**
  * A subclass fills `hand`, and says what an answer to one of its items is:
- *   record(item, label)   gives it
- *   revoke(item)          takes it back
- *   lossOf(item)          says why it can no longer be given, as {cause, labeler}, or gives null
+ *   record(item, label, details)   gives it, and returns its time
+ *   revoke(item, time)             takes it back
  */
 export class Worklist {
   /** The item on screen, and those that follow it. */
@@ -14,8 +15,14 @@ export class Worklist {
   skipped = [];
   /** The history entry that is being changed. */
   editing = null;
+  /** What the last Undo did, if the card does not show that. */
+  undone = "";
+  /** By id, the classes that were chosen for an item that has left the screen unanswered. */
+  drafts = new Map();
   /** Each is {id, revert}, oldest first. */
   #steps = [];
+  /** By id, why an item can no longer be answered, as {cause, labeler}. */
+  #losses = new Map();
 
   constructor(desk) {
     this.desk = desk;
@@ -29,7 +36,8 @@ export class Worklist {
   get loss() {
     const { item, editing } = this;
     if (editing) return this.desk.history.find(item.id) ? null : { cause: "withdrawn" };
-    return item ? this.lossOf(item) : null;
+    const loss = this.#losses.get(item?.id);
+    return loss && loss.cause !== "expired" ? loss : null; // a late answer is still learned
   }
 
   get canAnswer() {
@@ -40,13 +48,14 @@ export class Worklist {
     return !this.editing && this.#steps.length > 0;
   }
 
-  answer(label) {
+  /** `details` are further fields of the label message. */
+  answer(label, details) {
     if (!this.canAnswer) return;
-    if (this.editing) return this.#correct(label);
+    if (this.editing) return this.#correct(label, details);
     const item = this.hand.shift();
-    this.record(item, label);
+    const at = this.record(item, label, details);
     this.#did(item, () => {
-      this.revoke(item);
+      this.revoke(item, at);
       this.takeBack(item);
     });
   }
@@ -69,16 +78,23 @@ export class Worklist {
 
   undo() {
     if (!this.canUndo) return;
-    this.#steps.pop().revert();
+    this.undone = this.#steps.pop().revert() ?? "";
     this.desk.onChange();
   }
 
   edit(entry) {
-    this.editing = entry;
+    [this.editing, this.undone] = [entry, ""];
     this.desk.onChange();
   }
 
+  /** Give up these items. The one on screen stays, to say why. */
+  lose(losses) {
+    this.#losses = new Map(losses.map((loss) => [loss.id, loss]));
+    this.hand = this.hand.filter(({ id }, place) => place === 0 || !this.#losses.has(id));
+  }
+
   takeBack(item) {
+    this.#losses.delete(item.id);
     this.hand = [item, ...this.hand.filter(({ id }) => id !== item.id)];
   }
 
@@ -87,12 +103,15 @@ export class Worklist {
     this.#steps.splice(0, this.#steps.findLastIndex(({ id }) => ids.includes(id)) + 1);
   }
 
-  #correct(label) {
+  #correct(label, details) {
     const { history } = this.desk;
     const { item, label: earlier } = history.find(this.item.id);
-    history.record(item, label);
+    const at = history.record(item, label, details);
     this.editing = null;
-    this.#did(item, () => history.record(item, earlier));
+    this.#did(item, () => {
+      history.restore(item, earlier, at);
+      return `Your answer to ${item.id} is “${spellLabel(earlier)}” again.`;
+    });
   }
 
   #dismiss() {
@@ -103,6 +122,7 @@ export class Worklist {
 
   #did({ id }, revert) {
     this.#steps.push({ id, revert });
+    this.undone = "";
     this.desk.noteStep();
   }
 }
