@@ -197,3 +197,17 @@ tests:
       - expr: count by (job) (ALERTS{alertname="StreamalAuditsUnanswered", alertstate="firing"})
         eval_time: 25h
         exp_samples: [{labels: '{job="bad"}', value: 1}]
+
+  - name: StreamalLanguageModelFailing
+    interval: 1m
+    input_series:
+      - series: streamal_llm_calls_total{job="bad", result="failed"}
+        values: 0+2x60
+      - series: streamal_llm_calls_total{job="good", result="unread"}
+        values: 0+1x60
+      - series: streamal_llm_calls_total{job="good", result="label"}
+        values: 0+9x60
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamalLanguageModelFailing", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{labels: '{job="bad"}', value: 1}]

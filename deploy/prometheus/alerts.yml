@@ -102,6 +102,20 @@ groups:
             A late answer still counts, but an expired query leaves the queue. Compare the label
             wait with query_ttl, and raise query_ttl or lower the budget.
 
+      - alert: StreamalLanguageModelFailing
+        expr: |
+          sum by (job, namespace, result) (increase(streamal_llm_calls_total{result!="label"}[1h]))
+            > on (job, namespace) group_left ()
+          2 + 0.2 * sum by (job, namespace) (increase(streamal_llm_calls_total[1h]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over a fifth of the calls to the language model are {{ $labels.result }}."
+          runbook: >-
+            `streamal status` says why the latest call failed: often the key or the credit. Failed
+            calls are made again. Unread replies cost budget, so make the guidelines and the
+            classes' names plainer, or use a model that follows a JSON schema.
+
   - name: streamal-quality
     rules:
       - alert: StreamalAccuracyDropped

@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from streamal.inputs.records import CAUSES
 from streamal.learning.tasks.estimates import Estimate
-from streamal.service.status import Status
+from streamal.service.status import LanguageModelReport, Status
 
 MOST_NAMES = 100
 """Classes and fields come from the stream, so only this many of each get their own series."""
@@ -59,6 +59,15 @@ def _by_class(status: Status, measure: Literal["precision", "recall"]) -> Values
 def _today(status: Status, *, is_share: bool) -> Values:
     today = status.evaluation
     return _bounds(today.estimate) if today and today.is_share == is_share else {}
+
+
+def _llm(status: Status) -> LanguageModelReport:
+    return status.llm or LanguageModelReport()
+
+
+def _calls(status: Status) -> Values:
+    llm = _llm(status)
+    return _by({"label": llm.calls - llm.unread, "unread": llm.unread, "failed": llm.failures})
 
 
 def _oldest_age(status: Status) -> float:
@@ -113,6 +122,13 @@ READINGS = (
         "expired_queries_total",
         "The group's queries that expired unanswered",
         lambda s: s.expired_queries,
+    ),
+    Reading("llm_calls_total", "This replica's calls to the language model", _calls, ("result",)),
+    Reading(
+        "llm_tokens_total",
+        "Tokens of this replica's calls, as the server counts them",
+        lambda s: _by({"input": _llm(s).input_tokens, "output": _llm(s).output_tokens}),
+        ("kind",),
     ),
     Reading("labels", "Items that have a label now", lambda s: s.labels),
     Reading(

@@ -15,7 +15,7 @@ from streamal.learning.features.roles import Roles
 from streamal.learning.labels.items import Item
 from streamal.learning.saved_model import SavedModel
 from streamal.learning.tasks import Task
-from streamal.messages import Example, Label, Query, Retraction
+from streamal.messages import Label, Query, Retraction
 from streamal.service.deployment import Deployment
 from streamal.service.engine import Engine
 from streamal.service.intake import Receipt, Refusal, example_records
@@ -153,23 +153,12 @@ class Service:
         self._workers.wait_for_own_queries()
         return self._engine().queue(limit, without)
 
-    def examples_since_start(self) -> int:
-        return self._engine().stats().examples
-
     def open_queries(self) -> int:
         return self._engine().stats().open_queries
 
     def items(self, ids: Sequence[str]) -> list[Item]:
         """The items of those ids that are known."""
         return self._engine().items(ids)
-
-    def unlabeled(self, count: int) -> list[tuple[str, Example]]:
-        """Those of this replica's newest `count` examples that nobody was asked about or taught."""
-        engine = self._engine()
-        rows = [(id, self._roles.redact(example)) for id, example in engine.recent(count) if id]
-        erased = engine.forgotten_until([id for id, _ in rows])
-        pairs = zip(rows, engine.items_of(rows), strict=True)
-        return [row for row, item in pairs if item is None and row[0] not in erased]
 
     # Labels
 

@@ -15,6 +15,18 @@ class Health(BaseModel):
     reasons: list[str] = Field([], description="Why not")
 
 
+class LanguageModelReport(BaseModel):
+    """This replica's calls since it started."""
+
+    calls: int = Field(0, description="Those that got a reply")
+    unread: int = Field(0, description="Replies that named no label")
+    failures: int = Field(0, description="Attempts that got no reply")
+    input_tokens: int = 0
+    output_tokens: int = 0
+    waiting: int = Field(0, description="Calls that are under way or in line")
+    problem: str | None = Field(None, description="Why the latest attempt failed, if it did")
+
+
 class Status(BaseModel):
     """Figures are the whole group's, unless they say "this replica".
 
@@ -62,6 +74,7 @@ class Status(BaseModel):
         description="From what probability `class_of_interest` is predicted; null if costs decide, "
         "or if no cut-off meets `min_precision`"
     )
+    llm: LanguageModelReport | None = Field(description="With `llm_url`")
     drift: DriftReport
     fields: list[FieldReport]
     notes: list[str] = Field(description="Such as a pattern in the settings that matches no field")

@@ -26,7 +26,11 @@ logger = logging.getLogger(__name__)
 
 class Workers:
     def __init__(self, replica: Replica, metrics: Metrics) -> None:
-        self._replica = replica
+        self._replica, self._machine = replica, None
+        if replica.settings.llm_url is not None:
+            from streamal.service.llm.labeler import MachineLabeler  # httpx is slow to import
+
+            self._machine = MachineLabeler(replica)
         self._labels = LabelConsumer(replica, metrics.label_wait_seconds.observe)
         self._examples = ExampleConsumer(replica, metrics.batch_seconds.observe)
         self.maintenance = Maintenance(replica)
@@ -43,6 +47,8 @@ class Workers:
             "maintenance": lambda: self._once_started(self.maintenance.run),
             "fitting": lambda: self._once_started(lambda: fit_in_background(replica)),
         }
+        if machine := self._machine:
+            jobs["llm"] = lambda: self._once_started(machine.run)
         self._threads = [
             threading.Thread(target=self._guarded, args=(job,), name=name, daemon=True)
             for name, job in jobs.items()
@@ -89,7 +95,8 @@ class Workers:
             self._replica.wait_until_read(ends, READ_BACK_SECONDS)
 
     def has_read_all(self, since: float) -> bool:
-        return self._examples.quiet_at > since or self._examples.pause is not None
+        is_quiet = self._examples.quiet_at > since or self._examples.pause is not None
+        return is_quiet and (self._machine is None or self._machine.quiet_at > since)
 
     def status(self) -> Status:
         replica, consumer, member = self._replica, self._examples, self._examples.member
@@ -113,6 +120,7 @@ class Workers:
             task=settings.task,
             model=settings.model,
             predictions=consumer.predictions,
+            llm=self._machine.report() if self._machine else None,
             rules=Rules.of(settings),
             log="kafka" if settings.brokers else "embedded",
             partitions=len(member.partitions) if member else 0,

@@ -23,8 +23,8 @@ class AddressError(StreamalError):
 
 @contextmanager
 def serve(service: Service, port: int | None = None) -> Iterator[str]:
-    """Answer HTTP, and run the bridge and the language model, for a block. Gives the URL."""
-    with _listen(service.settings, port) as listener, _bridge(service), _llm(service):
+    """Answer HTTP, and run the bridge, for a block. Gives the URL."""
+    with _listen(service.settings, port) as listener, _bridge(service):
         config = uvicorn.Config(
             build_app(service),
             lifespan="off",
@@ -53,14 +53,6 @@ def _bridge(service: Service) -> AbstractContextManager[None]:
     from streamal.service.labelstudio.bridge import run_bridge  # its HTTP client is slow to import
 
     return run_bridge(service)
-
-
-def _llm(service: Service) -> AbstractContextManager[None]:
-    if service.settings.llm_url is None:
-        return nullcontext()
-    from streamal.service.llm.labeler import run_labeler
-
-    return run_labeler(service)
 
 
 def _listen(settings: WebSettings, port: int | None) -> socket.socket:

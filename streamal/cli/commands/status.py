@@ -53,6 +53,12 @@ def _lines(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "", say("{unmatched_labels:,} more for unknown ids; see `status --unmatched`")
     if status["held_labels"]:
         yield "", say("{held_labels:,} more held, as their class is not allowed")
+    if llm := status.get("llm"):
+        text = "{calls:,} calls, of which {unread:,} named no label; {failures:,} failed attempts"
+        yield "LLM", text.format_map(llm)
+        yield "", "{input_tokens:,} tokens in and {output_tokens:,} out".format_map(llm)
+        if llm["problem"]:
+            yield "", f"the latest call failed: {llm['problem']}"
     yield "Dead letters", say("{dead_letters:,}")
     yield "Model", say("{model}, version {model_version}, choosing by {strategy}")
     if status["pinned_version"] is not None:

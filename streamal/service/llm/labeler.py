@@ -1,114 +1,163 @@
-"""Has a language model label recent examples, in a thread of its own and under its own budget."""
+"""Makes the calls to a language model: several at once, and within its budget."""
 
 import logging
-import random
+import math
+import sqlite3
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections import deque
+from collections.abc import Sequence
+from contextlib import closing, suppress
 
 from streamal.config.budget import Rate
-from streamal.errors import StreamalError
-from streamal.messages import Example, Label
+from streamal.learning.labels.items import Call
+from streamal.messages import Label, LabelValue
 from streamal.service.blinding import Blinding
 from streamal.service.label_intake import Delivery
-from streamal.service.llm.client import ChatClient, ChatUnavailable
-from streamal.service.service import Service
+from streamal.service.llm.client import ChatClient, ChatFailure
+from streamal.service.llm.work import RandomSample, SharedRate
+from streamal.service.replica import Replica, Stopped
+from streamal.service.status import LanguageModelReport
+from streamal.storage.log.base import UnavailableError
 
-IDLE_SECONDS, LONGEST_WAIT = 0.5, 300.0
-RECENT = 500
-"""It labels a random choice of so many of the newest examples, and of people's latest labels."""
-FIRST_COMPARISONS, COMPARED_SHARE = 30, 0.2
-"""The first calls, and this share of the later ones, go to items that people have labelled.
-
-That measures how far the language model agrees with people.
-"""
-RATE_SECONDS = 3600
-"""Under a rate, this much time's worth may be spent at once."""
+IDLE_SECONDS = 0.25
+FIRST_PAUSE, LONGEST_PAUSE, LONGEST_RETRY_AFTER = 0.5, 30.0, 300.0
+MOST_REFUSALS = 3
+"""An example that is refused so often is given up, so that it does not hold up the others."""
 
 logger = logging.getLogger(__name__)
 
 
 class MachineLabeler:
-    def __init__(self, service: Service, client: ChatClient) -> None:
-        self._service, self._client, self._budget = service, client, service.settings.llm_budget
-        self.name = f"llm:{service.settings.llm_model}"
-        self._shown = Blinding(service.settings).example
-        self._rng = random.Random()
-        self._tried: dict[str, None] = {}
-        self._unanswered: list[float] = []
-        """The times of the latest calls that gave no label. The ledger knows only the others."""
-        self._calls = self._comparisons = 0
+    """A call that fails costs no budget, and goes to the back of the line.
 
-    def label_one(self) -> bool:
-        """Say whether there was budget and work for a call."""
-        if not self._can_pay() or (work := self._next()) is None:
-            return False
-        id, example, is_known = work
-        label = self._client.label(self._shown(example))
-        self._calls += 1
-        self._tried[id] = None
-        if len(self._tried) > 10 * RECENT:
-            del self._tried[next(iter(self._tried))]
-        if label is None:
-            self._unanswered.append(time.time())
-            return True
-        answer = Label(
-            id=id,
-            label=label,
-            labeler=self.name,
-            source="machine",
-            example=None if is_known else example,
-        )
-        self._service.submit_labels([answer], Delivery(exact_ids=True))
-        return True
+    Until a call has worked, and after two failures in a row, calls start one by one.
+    """
 
-    def _can_pay(self) -> bool:
-        """A rate is counted in the ledger, so that replicas and restarts share it."""
-        if not isinstance(self._budget, Rate):
-            self._unanswered.clear()
-            examples = self._service.examples_since_start()
-            return self._calls + 1 <= self._budget.share * examples
-        seconds = max(RATE_SECONDS, 1 / self._budget.per_second)
-        seconds = round(seconds * self._budget.per_second) / self._budget.per_second
-        since = time.time() - seconds
-        self._unanswered = [at for at in self._unanswered if at > since]
-        spent = self._service.reports.answers_since(self.name, since) + len(self._unanswered)
-        return spent < round(self._budget.per_second * seconds)
+    def __init__(self, replica: Replica) -> None:
+        self._replica, self._settings = replica, (settings := replica.settings)
+        self._client, self._shown = ChatClient(settings), Blinding(settings).example
+        self._name, budget = f"llm:{settings.llm_model}", settings.llm_budget
+        self._rate = SharedRate(replica, budget) if isinstance(budget, Rate) else None
+        self._sample = RandomSample(replica, self._name)
+        self._lock, self._wake = threading.Lock(), threading.Event()
+        self._waiting: deque[tuple[Call, int]] = deque()
+        """Each with the number of times that it was refused."""
+        self._report = LanguageModelReport()
+        self._running = self._paid = self._failures_in_a_row = 0
+        self._failed_at = self._paused_until = self._retry_after = -math.inf
+        self.quiet_at = -math.inf
+        """When it last found no call under way, and none that it could start."""
 
-    def _next(self) -> tuple[str, Example, bool] | None:
-        """An id and its example, and whether the ledger has that item."""
-        if self._comparisons < FIRST_COMPARISONS or self._rng.random() < COMPARED_SHARE:
-            ids = self._service.reports.labelled_without(self.name, RECENT)
-            for item in self._service.items([id for id in ids if id not in self._tried][:1]):
-                if item.example is not None:
-                    self._comparisons += 1
-                    return item.id, item.example, True
-        rows = [row for row in self._service.unlabeled(RECENT) if row[0] not in self._tried]
-        return (*self._rng.choice(rows), False) if rows else None
+    def report(self) -> LanguageModelReport:
+        with self._lock:
+            return self._report.model_copy(update={"waiting": self._running + len(self._waiting)})
 
+    def offer(self, calls: Sequence[Call]) -> None:
+        with self._lock:
+            self._waiting.extend((call, 0) for call in calls)
 
-@contextmanager
-def run_labeler(service: Service) -> Iterator[None]:
-    """Label until the block ends. A failure is logged once, and the waits after it grow."""
-    stopping = threading.Event()
+    def run(self) -> None:
+        """A call that hangs is not waited for at a stop."""
+        with closing(self._client):
+            while not self._replica.stopping.is_set():
+                self._wake.clear()
+                began, was_running = time.monotonic(), self._running
+                with suppress(UnavailableError, sqlite3.OperationalError):  # the ledger is busy
+                    self._draw()
+                    if not (self._start_calls() or was_running):
+                        self.quiet_at = began
+                self._wake.wait(IDLE_SECONDS)
 
-    def work(labeler: MachineLabeler) -> None:
-        wait, reported = IDLE_SECONDS, None
-        while not stopping.wait(wait):
-            try:
-                wait, reported = 0 if labeler.label_one() else IDLE_SECONDS, None
-            except Exception as error:
-                if str(error) != reported and not stopping.is_set():
-                    is_unexpected = not isinstance(error, StreamalError)
-                    logger.warning("the language model waits: %s", error, exc_info=is_unexpected)
-                asked = error.retry_after if isinstance(error, ChatUnavailable) else 0
-                wait, reported = min(max(2 * wait, IDLE_SECONDS, asked), LONGEST_WAIT), str(error)
+    def _draw(self) -> None:
+        budget = self._settings.llm_budget
+        with self._lock:
+            waiting, spent = len(self._waiting), self._paid + self._running
+        if isinstance(budget, Rate):
+            credit = self._rate.unspent() if self._rate else 0
+        else:
+            credit = int(budget.share * self._replica.engine.stats().examples + 1e-9) - spent
+        if (count := min(credit, self._settings.llm_concurrency) - waiting) > 0:
+            self.offer(self._sample.draw(count))
 
-    with closing(ChatClient(service.settings)) as client:
-        labeler = MachineLabeler(service, client)
-        threading.Thread(target=work, args=(labeler,), name="llm", daemon=True).start()
+    def _start_calls(self) -> int:
+        with self._lock:
+            is_trial = self._failures_in_a_row > 1 or not self._report.calls
+            count = min(self._settings.llm_concurrency - self._running, len(self._waiting))
+            if time.monotonic() < max(self._paused_until, self._retry_after) or not count:
+                return 0
+        count = 1 if is_trial else count
+        count = self._rate.take(count) if self._rate else count
+        with self._lock:
+            if is_trial and count:
+                self._paused_until = time.monotonic() + 2 * FIRST_PAUSE
+            self._running += count
+            for _ in range(count):
+                work = self._waiting.popleft()
+                threading.Thread(target=self._call, args=work, name="llm", daemon=True).start()
+        return count
+
+    def _call(self, call: Call, refusals: int) -> None:
+        began, is_paid, is_over = time.monotonic(), False, True
         try:
-            yield
-        finally:
-            stopping.set()  # a call that hangs is not waited for
+            if self._replica.engine.forgotten_until([call.id]).get(call.id, -1) < call.seen_at:
+                label, *tokens = self._client.ask(self._shown(call.example))
+                is_paid = True
+                self._note_reply(label, *tokens)
+                if label is not None:
+                    self._answer(call, label)
+        except ChatFailure as failure:
+            self._note_failure(failure, began)
+            refusals += failure.may_be_the_example
+            is_paid, is_over = failure.may_cost, failure.may_cost or refusals >= MOST_REFUSALS
+        except Exception as error:
+            if not (isinstance(error, Stopped) or self._replica.stopping.is_set()):
+                logger.exception("a call to the language model is lost")
+        with self._lock:
+            self._running, self._paid = self._running - 1, self._paid + is_paid
+            if self._rate and not is_paid:
+                self._rate.give_back()
+            if not is_over:
+                self._waiting.append((call, refusals))
+        self._wake.set()
+
+    def _answer(self, call: Call, label: LabelValue) -> None:
+        """By its `seen_at`, the ledger drops an answer whose example was forgotten meanwhile."""
+        replica = self._replica
+        while not replica.stopping.is_set():
+            with suppress(UnavailableError):
+                (item,) = replica.engine.items_of([(call.id, call.example)])
+                answer = Label(id=call.id, label=label, labeler=self._name, source="machine")
+                if item is not None and item.example is not None:
+                    known = answer.model_copy(update={"id": item.id})
+                else:
+                    known = answer.model_copy(
+                        update={"example": call.example, "seen_at": call.seen_at}
+                    )
+                replica.submit_labels([(0, known)], Delivery(exact_ids=True, only_known=True))
+                return
+            replica.stopping.wait(FIRST_PAUSE)
+
+    def _note_reply(self, label: LabelValue | None, input_tokens: int, output_tokens: int) -> None:
+        with self._lock:
+            report = self._report
+            if report.problem:
+                logger.info("the language model works again")
+            report.problem, self._failures_in_a_row, self._paused_until = None, 0, -math.inf
+            report.calls += 1
+            report.unread += label is None
+            report.input_tokens += input_tokens
+            report.output_tokens += output_tokens
+
+    def _note_failure(self, failure: ChatFailure, began: float) -> None:
+        with self._lock:
+            report, now = self._report, time.monotonic()
+            if str(failure) != report.problem:
+                logger.warning("a call to the language model failed: %s", failure)
+            report.problem, report.failures = str(failure), report.failures + 1
+            asked_for = now + min(failure.retry_after, LONGEST_RETRY_AFTER)
+            self._retry_after = max(self._retry_after, asked_for)
+            if began > self._failed_at:  # calls that were under way together fail as one
+                doublings = 2 ** min(self._failures_in_a_row, 10) - 1
+                self._paused_until = now + min(FIRST_PAUSE * doublings, LONGEST_PAUSE)
+                self._failed_at, self._failures_in_a_row = now, self._failures_in_a_row + 1

@@ -1,6 +1,8 @@
 """What a language model is asked, and how its reply is read."""
 
 import json
+import re
+from contextlib import suppress
 from typing import Any
 
 from streamal.config.learner import TaskName
@@ -11,6 +13,19 @@ from streamal.messages import Example, LabelValue
 
 MOST_CHARACTERS = 8000
 """An example is cut there, so that no single call is expensive."""
+LONGEST_REPLY = 10_000
+_AFTER_THOUGHTS = re.compile(r"</think(?:ing)?>")
+_PLACES = [
+    re.compile(pattern, re.IGNORECASE | re.MULTILINE)
+    for pattern in (
+        r"""["']label["']\s*:\s*("(?:[^"\\]|\\.)*"|\[[^]]*]|[^,}\n]+)""",
+        r"\b(?:labels?|class|category|answer)[*_]*(?: ?[:=]| is:?)[*_]*\s*(.+)",
+        r"\*\*(.+?)\*\*",
+        r"^.+$",
+    )
+]
+"""Where a label may stand: in JSON, after `Label:`, in bold, or on a line of its own."""
+_DECORATION = "*_`\"' \t\r"
 _WANTED: dict[TaskName, str] = {
     "classification": "the name of exactly one of these classes",
     "multilabel": "a list of the names of all of these classes that apply, which may be none",
@@ -56,20 +71,23 @@ class Prompt:
         ]
 
     def label(self, reply: str) -> LabelValue | None:
-        """None unless the reply is a label, as JSON or as a class's bare name."""
-        text = reply.strip().removeprefix("```json").strip("`\n ")
-        value: Any
-        try:
-            value = json.loads(text)
-        except (ValueError, RecursionError):
-            value = text
-        value = value.get("label") if isinstance(value, dict) else value
-        is_plain = all(
-            isinstance(each, str | int | float)
-            for each in (value if isinstance(value, list) else [value])
-        )
-        return (
-            self._task.exported(value)
-            if is_plain and self._task.meaning(value) is not None
-            else None
-        )
+        """The label in the clearest place that has one. None if that place has several."""
+        reply = _AFTER_THOUGHTS.split(reply)[-1].partition("<think")[0].strip()[-LONGEST_REPLY:]
+        for place in _PLACES:
+            labels = [self._read(text) for text in place.findall(reply)]
+            if found := {repr(each): each for each in labels if each is not None}:
+                return found.popitem()[1] if len(found) == 1 else None
+        return None
+
+    def _read(self, text: str) -> LabelValue | None:
+        """A label as JSON or as it is typed, with or without Markdown and quotes around it."""
+        bare = text.strip(_DECORATION).removesuffix(".").strip(_DECORATION)
+        readings: list[Any] = [text, bare, [each.strip(_DECORATION) for each in bare.split(",")]]
+        with suppress(ValueError, RecursionError):
+            readings.insert(0, json.loads(text))
+        for value in readings:
+            parts = value if isinstance(value, list) else [value]
+            is_plain = all(isinstance(each, str | int | float) for each in parts)
+            if bare and is_plain and self._task.meaning(value) is not None:
+                return self._task.exported(value)
+        return None

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamal.messages import CHOSEN, DISPUTED, Example, LabelValue
+from streamal.storage.ledger.cascade import SPENT
 from streamal.storage.state import LEDGER_FILE
 
 LATEST_QUERIES = 2000
@@ -55,9 +56,12 @@ class Reports:
         sql = f"SELECT labeler, count(*) FROM answers WHERE {_IS_AN_ANSWER} GROUP BY labeler"
         return dict(self._rows(sql))
 
-    def answers_since(self, labeler: str, time: float) -> int:
-        sql = "SELECT count(*) FROM answers WHERE labeler = ? AND at > ?"
-        return int(self._rows(sql, labeler, time)[0][0])
+    def calls_around(self, time: float, seconds: float) -> int:
+        return int(self._rows(SPENT, time, seconds)[0][0])
+
+    def calls_granted(self, offset: int) -> int:
+        """To the claim at that offset of the labels topic."""
+        return int(self._rows("SELECT total(granted) FROM calls WHERE offset = ?", offset)[0][0])
 
     def labelled_without(self, labeler: str, among: int) -> list[str]:
         """The latest items with a person's label or an outcome, and no answer from `labeler`."""
