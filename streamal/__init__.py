@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from streamal.learning.river_active import QuantileSampler as QuantileSampler
     from streamal.learning.saved_model import SavedModel as SavedModel
     from streamal.learning.saved_model import load as load
+    from streamal.learning.strategies.base import Strategy as Strategy
 
 _HOMES = {
     "ActiveLearner": "learner",
@@ -24,6 +25,7 @@ _HOMES = {
     "QuantileSampler": "river_active",
     "SavedModel": "saved_model",
     "Simulation": "evaluation.simulation",
+    "Strategy": "strategies.base",
     "Suggestion": "offline.suggest",
     "load": "saved_model",
     "rank": "offline.rank",

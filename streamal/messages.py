@@ -22,6 +22,7 @@ from pydantic import (
 
 MAX_ID_LENGTH = 512
 MAX_NAME_LENGTH = 256
+MAX_NOTE_LENGTH = 1000
 MAX_LABELS_AN_EXAMPLE = 1000
 
 _MOMENT = TypeAdapter(datetime)
@@ -70,6 +71,8 @@ Time = Annotated[
 """Unix seconds in Python, ISO 8601 on the wire."""
 Source = Literal["machine", "person", "outcome"]
 """Where an answer comes from. Each outranks those before it."""
+NONE_OF_THESE = "(none of these)"
+"""The answer that no class fits. It is learned like a class, but is never the prediction."""
 AUDIT = "audit"
 CHOSEN = "chosen"
 """The reason of a query that the user chose. The budget does not pay for it."""
@@ -130,6 +133,7 @@ class Label(Message):
     id: Id
     label: LabelValue | None
     labeler: Name | None = None
+    note: str | None = Field(None, max_length=MAX_NOTE_LENGTH, description="The labeler's remark")
     example: Example | None = Field(None, description="Teaches an item that was never asked about")
     seen_at: Time | None = Field(None, description="When a taught example happened")
     labeled_at: Time | None = Field(None, description="By default, the record's timestamp")
@@ -169,6 +173,9 @@ class Prediction(Message):
     interval: tuple[float, float] | None = Field(None, description="95% interval, for regression")
     confident: bool | None = Field(
         None, description="With `max_error`: whether the model may decide this one alone"
+    )
+    novelty: float | None = Field(
+        None, description="From 0 to 1: how unlike the labelled examples this one is"
     )
     queried: bool = Field(description="Whether a label was asked for as the example was scored")
     model_version: int = Field(description="Names the labels and settings that the model reflects")

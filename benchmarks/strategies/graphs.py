@@ -35,7 +35,7 @@ ACQUISITIONS = (
     "margin",
     "random",
 )
-STRATEGIES = {each.name: each for each in all_strategies(LearnerSettings())}
+STRATEGIES = all_strategies(LearnerSettings())
 PEER = "graphlearning"
 PEER_ACQUISITIONS = ("model_change_var_opt", "unc_sampling")
 FIRST_LABELS = 10

@@ -13,10 +13,10 @@ from streamal.config.budget import Budget, Fraction, Share
 from streamal.config.fields import FieldSettings
 from streamal.config.priors import PriorSettings
 from streamal.config.selection import SelectionParams
-from streamal.config.strategy import StrategySettings
+from streamal.config.strategy import StrategySettings, or_callable
 
 TaskName = Literal["classification", "regression", "multilabel"]
-ThresholdName = Literal["quantile", "fixed", "variable", "randomised", "split"]
+THRESHOLDS = ("quantile", "fixed", "variable", "randomised", "split")
 
 
 class LearnerSettings(FieldSettings, StrategySettings, PriorSettings):
@@ -50,8 +50,9 @@ class LearnerSettings(FieldSettings, StrategySettings, PriorSettings):
         {}, description="The model's parameters and, under `selection`, those of selection"
     )
     budget: Budget = Field(Share(0.05), description="A share (`0.05`, `5%`) or a rate (`200/day`)")
-    threshold: ThresholdName = Field(
-        "quantile", description="`quantile`, `fixed`, `variable`, `randomised` or `split`"
+    threshold: Annotated[str, or_callable("quantile")] = Field(
+        "quantile",
+        description="`quantile`, `fixed`, `variable`, `randomised`, `split` or `module:name`",
     )
     fixed_threshold: FiniteFloat = Field(
         0.1, description="The `fixed` threshold asks about scores above this"
@@ -108,6 +109,13 @@ class LearnerSettings(FieldSettings, StrategySettings, PriorSettings):
             else:
                 others[name] = value
         return selection, others
+
+    @field_validator("threshold")
+    @classmethod
+    def _is_a_threshold(cls, given: object) -> object:
+        if isinstance(given, str) and given not in THRESHOLDS and ":" not in given:
+            raise ValueError(f"choose from {', '.join(THRESHOLDS)}, or give package.module:name")
+        return given
 
     @field_validator("model_params")
     @classmethod

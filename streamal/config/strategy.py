@@ -1,16 +1,33 @@
 """Settings for what a label is taken to be worth, and for the committee and graph models."""
 
 import re
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, GetPydanticSchema, field_validator
+from pydantic_core import core_schema
 
 from streamal.config.base import Section
 
 
+def or_callable(stored_as: str | None) -> GetPydanticSchema:
+    """Lets Python callers give their own object for a name. A dump has `stored_as` instead."""
+    dumped = core_schema.plain_serializer_function_ser_schema(
+        lambda value: stored_as if callable(value) else value
+    )
+    return GetPydanticSchema(
+        lambda kind, schema_of: core_schema.no_info_wrap_validator_function(
+            lambda value, check: value if callable(value) else check(value),
+            schema_of(kind),
+            serialization=dumped,
+        )
+    )
+
+
 class StrategySettings(Section):
-    strategy: str | None = Field(
-        None, description="See `streamal strategies`. By default, the best that the model allows"
+    strategy: Annotated[str | None, or_callable(None)] = Field(
+        None,
+        description="See `streamal strategies`, or give `package.module:name`. "
+        "By default, the best that the model allows",
     )
     density: float | None = Field(
         None,

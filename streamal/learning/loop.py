@@ -119,7 +119,7 @@ class LearningLoop:
         self.monitor.drift.note_inputs(features, now)
         first, round = self._position, self._round(now)
         self._position, self._examples = first + len(examples), self._examples + len(examples)
-        screens = self.pipeline.screen(self.strategy, live.distribution)
+        screens = self.pipeline.screen(self.strategy, live.untempered)
         batch = ScreenedBatch(ids, examples, times, screens, first)
         self._selector.select(batch, served, round, is_backlog)
         asked = round.queries.items()

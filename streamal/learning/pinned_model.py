@@ -65,7 +65,13 @@ class PinnedModel:
             distribution = replace(distribution, probabilities=merged)
         rule, has_labels = self.cutoffs.rule, predictions.has_labels
         return Predictions(
-            distribution, self.task, ids, self.version, has_labels=has_labels, rule=rule
+            distribution,
+            self.task,
+            ids,
+            self.version,
+            has_labels=has_labels,
+            rule=rule,
+            novelty=predictions.measure_novelty,
         )
 
     def _refuse(self, reason: str) -> NoReturn:

@@ -19,6 +19,7 @@ from streamal.learning.labels.items import Item
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
 from streamal.learning.models.base import TrainingData, run_due_refits
 from streamal.learning.models.factory import build_model
+from streamal.learning.novelty import NoveltyTrainer
 from streamal.learning.predictions import Predictions, sound_rows
 from streamal.learning.priors.factory import build_with_priors, export_priors, layers
 from streamal.learning.saved_model import SavedModel
@@ -43,6 +44,8 @@ class Pipeline:
         self._follow(encoder)
         self.cutoffs = Cutoffs(settings)
         """Whoever drives the pipeline shows it the stream's predictions and the audit items."""
+        # The user's own model may well know the texts that no label here covers.
+        self.novelty = NoveltyTrainer(settings.seed, doubts_text=settings.prior_field is None)
         self.clock = Clock(settings.query_ttl)
         self.machine_weights: Mapping[str | None, float] = {}
         """By labeler. Whoever fits the pipeline adds to it, and changes no weight that is there."""
@@ -84,6 +87,7 @@ class Pipeline:
         """
         if unlabeled is not None and len(unlabeled):
             self.model.observe(unlabeled)
+            self.novelty.observe(unlabeled)
         rows, columns = [], []
         for row, item in enumerate(items):
             answer, query = item.answer, item.query
@@ -108,7 +112,9 @@ class Pipeline:
             )
         if rows:
             features = features if len(rows) == len(items) else features.take(np.array(rows))
-            failed = self.model.learn(TrainingData(features, *map(np.array, zip(*columns))))  # noqa: B905
+            data = TrainingData(features, *map(np.array, zip(*columns)))  # noqa: B905
+            failed = self.model.learn(data)
+            self.novelty.learn(features, self.task.indicators(data.targets))
             self.labels += len(rows) - failed
             self.set_aside += failed
 
@@ -137,21 +143,33 @@ class Pipeline:
     def predict(
         self, features: FeatureMatrix, ids: Sequence[str | None] | None = None
     ) -> Predictions:
-        return self.predictions(self.model.predict(features, self.clock.now), ids)
+        return self.predictions(self.model.predict(features, self.clock.now), features, ids)
 
     def predictions(
-        self, distribution: PredictiveDistribution, ids: Sequence[str | None] | None = None
+        self,
+        distribution: PredictiveDistribution,
+        features: FeatureMatrix,
+        ids: Sequence[str | None] | None = None,
     ) -> Predictions:
         rule, has_labels = self.cutoffs.rule, self.labels > 0
+        tempered, novelty = self.novelty.current.temper(distribution, features)
         return Predictions(
-            distribution, self.task, ids, self.version, has_labels=has_labels, rule=rule
+            tempered,
+            self.task,
+            ids,
+            self.version,
+            has_labels=has_labels,
+            rule=rule,
+            novelty=novelty,
+            untempered=distribution,
         )
 
     def saved(self) -> SavedModel:
         """The model as it is now. Raises StreamalError if it is not one of the built-in ones."""
         model, priors = self.model.export(self.clock.now), export_priors(self.model)
         facts = self.version, self.labels, self.cutoffs.rule, self.cutoffs.audits
-        return SavedModel(self.settings, self.encoder, self.task, model, priors, *facts)
+        fitted = self.settings, self.encoder, self.task, model, priors
+        return SavedModel(*fitted, *facts, self.novelty.current)
 
     # What a label would be worth
 

@@ -1,6 +1,6 @@
 """A batch's predictions, kept as arrays until somebody needs them one by one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from streamal.learning.decision_rule import DecisionRule
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.priors.base import PooledDistribution
 from streamal.learning.tasks import Task
-from streamal.messages import Audit, Prediction, Target
+from streamal.messages import NONE_OF_THESE, Audit, Prediction, Target
 
 
 class Predictions:
@@ -26,7 +26,11 @@ class Predictions:
         *,
         has_labels: bool,
         rule: DecisionRule,
+        novelty: Callable[[], Floats] | None = None,
+        untempered: PredictiveDistribution | None = None,
     ) -> None:
+        self.measure_novelty, self.untempered = novelty, untempered or distribution
+        """What the model said before novelty had its say. Selection goes by it."""
         self.distribution, self._task, self.model_version = distribution, task, model_version
         self.classes = tuple(task.classes)
         self.has_labels, self._rule = has_labels, rule
@@ -34,6 +38,7 @@ class Predictions:
         """False where the model failed."""
         self.made = self.is_sound if has_labels else self.is_sound & _is_known(distribution, task)
         """False where there is no prediction: nothing is known yet, or the model failed."""
+        self.made = self.made & (self.classes != (NONE_OF_THESE,))
         self.ids = [None] * len(self.made) if ids is None else ids
         self.queried: dict[int, str] = {}
         """The rows that were asked about, with their queries' ids."""
@@ -70,6 +75,11 @@ class Predictions:
             return None
         return self.made & (self.confidence >= self._rule.min_confidence)
 
+    @cached_property
+    def novelty(self) -> Floats | None:
+        """From 0 to 1: how unlike the labelled examples each is. None from a file of format 1."""
+        return self.measure_novelty() if self.measure_novelty else None
+
     @property
     def interest(self) -> Floats | None:
         """The probability of the class of interest, once the model knows that class."""
@@ -95,6 +105,13 @@ class Predictions:
     def as_dicts(self, rows: Ints | None = None) -> list[dict[str, Any]]:
         """The fields of `Prediction` as plain values, which is far quicker to turn into JSON."""
         rows = np.arange(len(self)) if rows is None else rows
+        messages, novelty = self._as_dicts(rows), self.novelty
+        levels = [None] * len(rows) if novelty is None else novelty[rows].round(9).tolist()
+        for message, level in zip(messages, levels, strict=True):
+            message["novelty"] = level
+        return messages
+
+    def _as_dicts(self, rows: Ints) -> list[dict[str, Any]]:
         ids, queried, version = self.ids, self.queried, self.model_version
         messages: list[dict[str, Any]] = [
             {
@@ -135,7 +152,7 @@ class Predictions:
     def query_fields(self, rows: Sequence[int]) -> list[dict[str, Any]]:
         """The fields of a `Query` that say what the model predicts."""
         names = ("prediction", "probabilities", "interval")
-        found = self.as_dicts(np.array(rows, np.intp))
+        found = self._as_dicts(np.array(rows, np.intp))
         return [{name: row.get(name) for name in names} for row in found]
 
     def _shares(self, rows: Ints) -> list[list[float]]:

@@ -17,6 +17,7 @@ from streamal.learning.decision_rule import DecisionRule
 from streamal.learning.features.encoder import Encoder
 from streamal.learning.frames import Examples, as_examples, as_ids
 from streamal.learning.models.factory import load_predictor
+from streamal.learning.novelty import Novelty
 from streamal.learning.predictions import Predictions
 from streamal.learning.priors.factory import load_priors
 from streamal.learning.tasks import Task, build_task
@@ -37,9 +38,10 @@ class SavedModel:
         labels: int,
         rule: DecisionRule,
         audits: Floats,
+        novelty: Novelty | None,
     ) -> None:
         """`audits` are the grades that the `rule` rests on. A pinned model goes on from them."""
-        self.rule, self.audits = rule, audits
+        self.rule, self.audits, self._novelty = rule, audits, novelty
         self.settings, self.task, self.version, self.labels = settings, task.copy(), version, labels
         self._encoder, self._model, self._priors = encoder, model, priors
         self._predictor = load_priors(load_predictor(model, self.task), priors, self.task)
@@ -48,11 +50,22 @@ class SavedModel:
     def predict(self, examples: Examples, ids: Iterable[Any] | None = None) -> Predictions:
         """Predict dicts, one dict or a data frame, as the learner did when it was saved."""
         rows = as_examples(examples)
-        distribution = self._predictor.predict(self._encoder.encode(rows))
+        distribution, novelty = (
+            self._predictor.predict(features := self._encoder.encode(rows)),
+            None,
+        )
+        if self._novelty:
+            distribution, novelty = self._novelty.temper(distribution, features)
         ids = self._encoder.ids(rows) if ids is None else as_ids(ids, len(rows))
         rule, has_labels = self.rule, self.labels > 0
         return Predictions(
-            distribution, self.task, ids, self.version, has_labels=has_labels, rule=rule
+            distribution,
+            self.task,
+            ids,
+            self.version,
+            has_labels=has_labels,
+            rule=rule,
+            novelty=novelty,
         )
 
     @property
@@ -74,6 +87,7 @@ class SavedModel:
             settings["class_aliases"] = {old: new for old, new in renamed.items() if new in classes}
         facts = {"version": self.version, "labels": self.labels, "settings": settings}
         facts |= {"rule": self.rule.model_dump(), "audits": self.audits}
+        facts |= {"novelty": self._novelty.export()} if self._novelty else {}
         fitted = {"encoder": self._encoder.export(), "model": self._model, "priors": self._priors}
         return model_file.pack(facts | fitted)
 
@@ -86,11 +100,12 @@ class SavedModel:
             encoder = Encoder.restore(settings, state["encoder"], field_encoders)
             rule = DecisionRule(**state.get("rule", {}))  # in format 1, the costs decide
             audits = np.array(state.get("audits", ()), float)
-            facts = int(state["version"]), int(state["labels"]), rule, audits
+            novelty = Novelty.restore(state["novelty"]) if "novelty" in state else None
+            facts = int(state["version"]), int(state["labels"]), rule, audits, novelty
             model = cls(
                 settings, encoder, build_task(settings), state["model"], state["priors"], *facts
             )
-            model.predict({})  # parts that do not fit each other show now, not at the first use
+            model.predict({}).as_dicts()  # parts that do not fit each other show now
         except StreamalError:
             raise
         except Exception as error:  # whatever its reader raises, a file's damage is the cause

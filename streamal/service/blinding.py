@@ -7,7 +7,7 @@ from pydantic import Field
 from streamal.config.fields import FieldSettings
 from streamal.config.settings import Settings
 from streamal.learning.features.roles import Roles
-from streamal.messages import Example, Message, Query, Target
+from streamal.messages import NONE_OF_THESE, Example, Message, Query, Target
 
 MAX_RANKED_CLASSES = 100
 
@@ -41,7 +41,10 @@ class Blinding:
             return None
         chances, prediction = query.probabilities, query.prediction
         predicted = prediction if isinstance(prediction, list | tuple) else [prediction]
-        ranked = sorted(chances, key=lambda name: (name not in predicted, -chances[name]))
+        ranked = sorted(
+            chances.keys() - {NONE_OF_THESE},
+            key=lambda name: (name not in predicted, -chances[name], name),
+        )
         return Guess(
             prediction=prediction,
             probability=chances.get(prediction) if isinstance(prediction, str) else None,

@@ -14,7 +14,7 @@ from streamal.learning.evaluation.simulation import Simulation
 from streamal.learning.models.acquisition import AcquisitionInput
 from streamal.learning.models.graph.field import PRIORS, GaussianField, GraphPrior, spectral_nodes
 from streamal.learning.models.graph.spectrum import Spectrum
-from streamal.learning.strategies.model_change import model_change
+from streamal.learning.strategies.variance import model_change
 from tests.learning.streams import accuracy, blobs, split
 
 SIZE = 80

@@ -14,9 +14,8 @@ from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.models.acquisition import AcquisitionInput, Posterior
 from streamal.learning.strategies import all_strategies
 from streamal.learning.strategies.base import best_first
-from streamal.learning.strategies.density import density_weighted
 
-STRATEGIES = {each.name: each for each in all_strategies(LearnerSettings(kappa=3), best=0.5)}
+STRATEGIES = all_strategies(LearnerSettings(kappa=3), best=0.5)
 SIZE, NOISE, SCALE = 12, 0.2, 1.5
 ROWS = np.arange(SIZE)
 
@@ -272,5 +271,5 @@ def test_density_weighting_prefers_the_typical_of_two_equals(worth, rng):
         2, PredictiveDistribution(), points=points, reference_points=rng.normal(size=(200, 2))
     )
     flat = replace(STRATEGIES["random"], score=lambda _: np.full(2, worth))
-    outlier, typical = density_weighted(flat).score(batch)
+    outlier, typical = flat.by_density().score(batch)
     assert outlier < typical < worth

@@ -199,10 +199,21 @@ class TokenSketch:
         return cls(width, buckets, documents, known, counts.astype(np.int32), is_small)
 
     def __call__(self, rows: FeatureMatrix) -> Floats:
+        return unit_rows(self._folded(rows).toarray())
+
+    def sparse(self, rows: FeatureMatrix) -> csr_array:
+        """The same vectors, for products that should cost only as much as a text is long."""
+        folded = self._folded(rows).tocsc().tocsr()  # sorts in linear time, and copies
+        folded.sum_duplicates()
+        lengths = np.sqrt(folded.power(2).sum(axis=1)) + 1e-12
+        folded.data /= np.repeat(lengths, np.diff(folded.indptr))
+        return folded
+
+    def _folded(self, rows: FeatureMatrix) -> csr_array:
         tokens, (factors, columns) = rows.tokens_to(self.buckets), self._folding
         weights = np.sqrt(tokens.data, dtype=np.float32) * factors[tokens.indices]
         folded = (weights, columns[tokens.indices], tokens.indptr)
-        return unit_rows(csr_array(folded, shape=(len(rows), self.width)).toarray())
+        return csr_array(folded, shape=(len(rows), self.width))
 
     @cached_property
     def _folding(self) -> tuple[Floats, Ints]:

@@ -14,11 +14,9 @@ from streamal.learning.arrays import Floats, Ints
 from streamal.learning.frames import Examples, as_examples
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
 from streamal.learning.offline.table import FittedTable, configure, fit_table
-from streamal.learning.strategies import choose_strategy
+from streamal.learning.strategies import all_strategies, choose_strategy
 from streamal.learning.strategies.base import Strategy, best_first
 from streamal.learning.strategies.similarity import Spacing, reach
-from streamal.learning.strategies.uncertainty import RANDOM
-from streamal.learning.strategies.variance import SIGMA_OPTIMALITY, V_OPTIMALITY
 from streamal.learning.threads import one_thread
 from streamal.messages import Example, Target
 
@@ -73,14 +71,13 @@ def rank(
     pool, copies = _unlabeled(table)
     screens = _screen(table, strategy, pool)
     is_cold = not len(table.labelled) and bool((screens == screens[:1]).all())
-    if is_cold and strategy not in (RANDOM, SIGMA_OPTIMALITY):
-        strategy = V_OPTIMALITY
-        if (
-            Capability.POSTERIOR not in table.pipeline.model.offers
-        ):  # it knows nothing, so the default will do
+    if is_cold and strategy.name not in ("random", "sigma_optimality"):
+        strategy = all_strategies(settings)["v_optimality"]
+        if Capability.POSTERIOR not in table.pipeline.model.offers:
+            # It knows nothing, so the default will do.
             table = fit_table(rows, settings.model_copy(update={"model": "gp", "model_params": {}}))
         screens = np.zeros(len(pool))
-    if strategy == RANDOM:
+    if strategy.name == "random":
         ranking: Iterable[tuple[int, float]] = ((row, 1) for row in table.rng.permutation(pool))
     else:
         breadth = min(max(SCORINGS // max(count, 1), SHORTEST_LIST), SHORTLIST)

@@ -223,7 +223,9 @@ class Selector:
                 predicted = pipeline.predict(encode([each.example for each in chosen]))
                 fields = predicted.query_fields(range(len(chosen)))
             else:
-                fields = pipeline.predictions(examined.distribution).query_fields(list(best))
+                fields = pipeline.predictions(examined.distribution, features).query_fields(
+                    list(best)
+                )
             for candidate, score, each in zip(chosen, best.values(), fields, strict=True):
                 tried.add(candidate.position)
                 if self._ask(candidate, score, round, each):

@@ -5,11 +5,14 @@ the cut that the budget makes in the shortlist of recent examples.
 """
 
 import math
+import warnings
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
-from streamal.config.learner import LearnerSettings
+from streamal.config.learner import THRESHOLDS, LearnerSettings
+from streamal.learning.imports import own_callable
 
 
 class Rule(Protocol):
@@ -75,9 +78,28 @@ class Split(Variable):
         return super().passes(score, share)
 
 
+class Own:
+    """A user's function of the score and the share. An example that it fails on does not pass."""
+
+    def __init__(self, passes: Callable[[float, float], object]) -> None:
+        self._passes = passes
+
+    @property
+    def threshold(self) -> float:
+        return float(getattr(self._passes, "threshold", 0))
+
+    def passes(self, score: float, share: float) -> bool:
+        try:
+            return bool(self._passes(score, share))
+        except Exception as error:
+            warnings.warn(f"the threshold failed: {error!r:.200}", RuntimeWarning, stacklevel=1)
+            return False
+
+
 def build_rule(settings: LearnerSettings, rng: np.random.Generator) -> Rule | None:
-    if settings.threshold == "quantile":
-        return None
-    if settings.threshold == "fixed":
+    if (given := settings.threshold) not in THRESHOLDS:
+        return Own(own_callable(given, "threshold"))
+    if given == "fixed":
         return Fixed(settings.fixed_threshold)
-    return {"variable": Variable, "randomised": Randomised, "split": Split}[settings.threshold](rng)
+    kind = {"variable": Variable, "randomised": Randomised, "split": Split}.get(given)
+    return kind(rng) if kind else None

@@ -1,25 +1,30 @@
-"""What a label would be worth: the strategies, by name."""
+"""What a label would be worth: the strategies by name, and a user's own."""
 
 import re
+import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from streamal.config.learner import LearnerSettings
 from streamal.errors import SettingsError
-from streamal.learning.models.acquisition import Capability
-from streamal.learning.strategies import (
-    disagreement,
-    information,
-    model_change,
-    uncertainty,
-    variance,
+from streamal.learning.arrays import Floats
+from streamal.learning.imports import own_callable
+from streamal.learning.models.acquisition import AcquisitionInput, Capability
+from streamal.learning.strategies import disagreement, improvement, uncertainty, variance
+from streamal.learning.strategies.base import (
+    CLASSIFICATION,
+    DENSITY_WEIGHTED,
+    EVERY_TASK,
+    ONE_TARGET,
+    Score,
+    Strategy,
 )
-from streamal.learning.strategies.base import Strategy
-from streamal.learning.strategies.density import DENSITY_WEIGHTED, density_weighted
-from streamal.learning.strategies.error_reduction import ERROR_REDUCTION
-from streamal.learning.strategies.improvement import acquisitions
-from streamal.learning.strategies.likeliest import LIKELIEST
-from streamal.learning.strategies.log_loss import LOG_LOSS_REDUCTION
+from streamal.learning.strategies.error_reduction import error_reduction, log_loss_reduction
+from streamal.learning.strategies.uncertainty import doubt
+from streamal.messages import AUDIT, CHOSEN, DISPUTED
 
 DEFAULTS = ("error_reduction", "vote_entropy", "committee_variance", "margin", "random")
 """With no strategy named, the first of these that the model and the task allow is used."""
@@ -38,34 +43,106 @@ ALIASES = {
 }
 
 
-def all_strategies(settings: LearnerSettings, best: float | None = None) -> list[Strategy]:
+def all_strategies(settings: LearnerSettings, best: float | None = None) -> dict[str, Strategy]:
     """`best` is the value that Bayesian optimisation has to beat, where the caller knows it."""
-    return [
-        ERROR_REDUCTION,
-        LOG_LOSS_REDUCTION,
-        uncertainty.LEAST_CONFIDENT,
-        uncertainty.MARGIN,
-        uncertainty.ENTROPY,
-        LIKELIEST,
-        disagreement.VOTE_ENTROPY,
-        disagreement.SOFT_VOTE_ENTROPY,
-        disagreement.KL_DIVERGENCE,
-        disagreement.COMMITTEE_VARIANCE,
-        model_change.EXPECTED_GRADIENT_LENGTH,
-        model_change.MODEL_CHANGE,
-        variance.V_OPTIMALITY,
-        variance.SIGMA_OPTIMALITY,
-        information.BALD,
-        information.D_OPTIMALITY,
-        *acquisitions(settings.kappa, best),
-        uncertainty.RANDOM,
+
+    def named(score: Score, summary: str, need: Capability, **facts: Any) -> Strategy:
+        name = facts.pop("name", None) or score.__name__
+        return Strategy(name, score, frozenset({need}), summary=summary, **facts)
+
+    def optimising(rule: Any, summary: str, **arguments: float) -> Strategy:
+        score = partial(
+            improvement.acquire, partial(rule, **arguments) if arguments else rule, best
+        )
+        summary = f"Bayesian optimisation: {summary}"
+        return posterior(score, summary, name=rule.__name__, screen=improvement.predicted_value)
+
+    plain = partial(named, need=Capability.PROBABILITIES, tasks=CLASSIFICATION)
+    posterior = partial(named, need=Capability.POSTERIOR, tasks=ONE_TARGET, screen=doubt)
+    votes = partial(named, need=Capability.COMMITTEE, tasks=CLASSIFICATION, screen=doubt)
+    unlabeled = partial(posterior, screen=uncertainty.novelty)
+    every = [
+        posterior(
+            error_reduction,
+            "How much the label is expected to cut the error on the rest of the stream",
+            tasks=EVERY_TASK,
+        ),
+        posterior(
+            log_loss_reduction,
+            "Expected error reduction: the expected fall in log loss on the rest of the stream",
+        ),
+        plain(uncertainty.least_confident, "The chance that the likeliest class is wrong"),
+        plain(uncertainty.margin, "How close the two likeliest classes are"),
+        plain(uncertainty.entropy, "The entropy of the class probabilities"),
+        plain(
+            uncertainty.likeliest,
+            "The probability of the class of interest, to find as many of its members as possible",
+            is_search=True,
+        ),
+        votes(
+            disagreement.vote_entropy, "Query by committee: the entropy of the members' hard votes"
+        ),
+        votes(
+            disagreement.soft_vote_entropy,
+            "Query by committee: the entropy of the members' mean probabilities",
+        ),
+        votes(
+            disagreement.kl_divergence,
+            "Query by committee: the members' mean KL divergence from their consensus",
+        ),
+        votes(
+            disagreement.committee_variance,
+            "Query by committee: the variance of the members' values or probabilities",
+            tasks=ONE_TARGET,
+        ),
+        posterior(
+            variance.expected_gradient_length,
+            "Expected model change: the expected length of the loss's gradient",
+            need=Capability.GEOMETRY,
+            screen=variance.expected_residual,
+        ),
+        posterior(
+            variance.model_change,
+            "Expected model change: how far even the likeliest label would move the model",
+        ),
+        unlabeled(
+            variance.v_optimality,
+            "Variance reduction: the fall in the mean variance over the stream",
+        ),
+        unlabeled(
+            variance.sigma_optimality,
+            "Variance reduction: the fall in the variance of the stream's mean (Σ-optimality)",
+        ),
+        posterior(
+            disagreement.bald, "Information gain: the mutual information of the label and the model"
+        ),
+        posterior(
+            disagreement.d_optimality,
+            "Information gain: the rise in the log-determinant of the Fisher information",
+        ),
+        optimising(
+            improvement.expected_improvement,
+            "how far the value is expected to beat the best so far",
+        ),
+        optimising(
+            improvement.probability_of_improvement,
+            "the chance that the value beats the best so far",
+        ),
+        optimising(
+            improvement.upper_confidence_bound,
+            "the mean plus kappa deviations, less the best so far",
+            kappa=settings.kappa,
+        ),
+        Strategy("random", uncertainty.alike, summary="Every example alike"),
     ]
+    return {each.name: each for each in every}
 
 
 def describe_strategies() -> list[dict[str, Any]]:
     """The name, summary, needs, tasks and aliases of each strategy, as plain values."""
+    known = all_strategies(LearnerSettings())
     around_any = replace(
-        density_weighted(uncertainty.RANDOM),
+        known["random"].by_density(),
         name=DENSITY_WEIGHTED,
         summary=f"The default's score, or as {DENSITY_WEIGHTED}_NAME another's, times how "
         "typical the example is",
@@ -78,7 +155,7 @@ def describe_strategies() -> list[dict[str, Any]]:
             "tasks": sorted(each.tasks),
             "aliases": [alias for alias, name in ALIASES.items() if name == each.name],
         }
-        for each in (*all_strategies(LearnerSettings()), around_any)
+        for each in (*known.values(), around_any)
     ]
 
 
@@ -86,13 +163,16 @@ def choose_strategy(
     settings: LearnerSettings, offers: frozenset[Capability], best: float | None = None
 ) -> Strategy:
     """Give the named strategy or, if none is named, the best that the model and task allow."""
-    known = {each.name: each for each in all_strategies(settings, best)}
+    known, given = all_strategies(settings, best), settings.strategy or ""
+    name, is_weighted = _parse(given) if isinstance(given, str) else ("", False)
+    if not isinstance(given, str) or (":" in given and name and name not in known):
+        own, is_weighted = _own(own_callable(given, "strategy")), False
+        known[name := own.name] = own
     fitting = {
         name: adapted
         for name, each in known.items()
         if (adapted := _adapt(each, offers)).needs <= offers and settings.task in each.tasks
     }
-    name, is_weighted = _parse(settings.strategy or "")
     name = name or next((each for each in DEFAULTS if each in fitting), DEFAULTS[-1])
     if name not in known:
         names = ", ".join([*known, DENSITY_WEIGHTED])
@@ -103,10 +183,32 @@ def choose_strategy(
         if settings.task not in known[name].tasks:
             fault = f"is not for {settings.task}"
         raise SettingsError(f"strategy {name} {fault}; these fit: {', '.join(fitting)}")
-    if name == LIKELIEST.name and settings.class_of_interest is None and not settings.costs:
-        raise SettingsError("strategy likeliest needs class_of_interest")
+    if fitting[name].is_search and settings.class_of_interest is None and not settings.costs:
+        raise SettingsError(f"strategy {name} needs class_of_interest")
     power = float(is_weighted) if settings.density is None else settings.density
-    return density_weighted(fitting[name], power) if power else fitting[name]
+    return fitting[name].by_density(power) if power else fitting[name]
+
+
+def _own(given: Any) -> Strategy:
+    """A function of a batch, or a `Strategy` that also says what it needs."""
+    if not isinstance(given, Strategy):
+        given = Strategy(getattr(given, "__name__", type(given).__name__), given)
+    if given.name in (AUDIT, CHOSEN, DISPUTED):
+        raise SettingsError(f"a strategy cannot be named {given.name}, which is a query's reason")
+    needs = frozenset(given.needs)
+    screen = given.screen or (doubt if needs - {Capability.PROBABILITIES} else None)
+    score, screen = (each and partial(_guarded, given.name, each) for each in (given.score, screen))
+    return replace(given, score=score, needs=needs, screen=screen)
+
+
+def _guarded(name: str, score: Score, batch: AcquisitionInput) -> Floats:
+    """A batch that the user's code fails on comes last, and does not stop the stream."""
+    try:
+        return np.array(score(batch), float).reshape(batch.size)
+    except Exception as error:
+        message = f"strategy {name} gave no score for each example: {error!r:.200}"
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+        return np.full(batch.size, -np.inf)
 
 
 def _parse(spelling: str) -> tuple[str, bool]:

@@ -1,17 +1,19 @@
 """What a strategy is, and how a batch is picked with one."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from streamal.config.learner import TaskName
 from streamal.learning.arrays import Floats
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
-from streamal.learning.strategies.similarity import Spacing, weigh
+from streamal.learning.strategies.similarity import Spacing, density, weigh
 
 Score = Callable[[AcquisitionInput], Floats]
 
+DENSITY_WEIGHTED = "density_weighted"
 CLASSIFICATION: frozenset[TaskName] = frozenset({"classification"})
 ONE_TARGET: frozenset[TaskName] = frozenset({"classification", "regression"})
 EVERY_TASK: frozenset[TaskName] = ONE_TARGET | {"multilabel"}
@@ -22,17 +24,35 @@ class Strategy:
     """Says what each candidate's label would be worth. Higher is better; ties break at random."""
 
     name: str
-    summary: str
-    needs: frozenset[Capability]
-    tasks: frozenset[TaskName]
     score: Score
+    needs: frozenset[Capability] = frozenset()
+    """What the model must put in the batch, beside its predictions."""
     screen: Score | None = None
     """A cheap score, from predictions and costs alone, that shortlists rows for a costly `score`.
 
     None means that `score` itself needs no more than that.
     """
+    tasks: frozenset[TaskName] = EVERY_TASK
+    summary: str = ""
     is_search: bool = False
     """It looks for members of a class, and not for what would teach the model most."""
+
+    def __call__(self, batch: AcquisitionInput) -> Floats:
+        return self.score(batch)
+
+    def by_density(self, power: float = 1.0) -> "Strategy":
+        """With each score weighed by how typical the candidate is."""
+        return replace(
+            self,
+            name=f"{DENSITY_WEIGHTED}_{self.name}",
+            needs=self.needs | {Capability.GEOMETRY},
+            score=partial(_by_density, self.score, power),
+            screen=self.screen or self.score,
+        )
+
+
+def _by_density(score: Score, power: float, batch: AcquisitionInput) -> Floats:
+    return weigh(score(batch), density(batch) ** power)
 
 
 def best_first(

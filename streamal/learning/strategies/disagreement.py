@@ -1,4 +1,4 @@
-"""Query by committee. A model with a posterior needs no committee: members are drawn from it."""
+"""Query by committee, and information gain. A posterior stands in for a committee, by draws."""
 
 from functools import lru_cache
 
@@ -6,12 +6,11 @@ import numpy as np
 from scipy.special import entr, ndtri, softmax
 
 from streamal.learning.arrays import Floats
-from streamal.learning.models.acquisition import AcquisitionInput, Capability, Posterior
-from streamal.learning.strategies.base import CLASSIFICATION, ONE_TARGET, Strategy
-from streamal.learning.strategies.error_reduction import doubt
-from streamal.learning.strategies.uncertainty import alike, by_cost, normalised_entropy
+from streamal.learning.models.acquisition import AcquisitionInput, Posterior
+from streamal.learning.strategies.uncertainty import alike, by_cost, normalised_entropy, risks
+from streamal.learning.strategies.variance import posterior_of
 
-DRAWN_MEMBERS = 32
+DRAWN_MEMBERS, DRAWS = 32, 128
 
 
 @lru_cache(maxsize=8)
@@ -43,8 +42,7 @@ def _votes(batch: AcquisitionInput) -> Floats | None:
     if shares is not None and shares.shape[1] < 2:
         return None
     if votes is None:
-        assert batch.posterior is not None
-        votes = draw_outputs(batch.posterior, DRAWN_MEMBERS)
+        votes = draw_outputs(posterior_of(batch), DRAWN_MEMBERS)
         votes = votes if shares is None else softmax(votes, axis=2)
     return by_cost(votes, batch.costs)
 
@@ -72,36 +70,28 @@ def committee_variance(batch: AcquisitionInput) -> Floats:
     return alike(batch) if votes is None else np.asarray(votes.var(axis=0).sum(axis=1))
 
 
-_NEEDS = frozenset({Capability.COMMITTEE})
-VOTE_ENTROPY = Strategy(
-    name="vote_entropy",
-    summary="Query by committee: the entropy of the members' hard votes",
-    needs=_NEEDS,
-    tasks=CLASSIFICATION,
-    score=vote_entropy,
-    screen=doubt,
-)
-SOFT_VOTE_ENTROPY = Strategy(
-    name="soft_vote_entropy",
-    summary="Query by committee: the entropy of the members' mean probabilities",
-    needs=_NEEDS,
-    tasks=CLASSIFICATION,
-    score=soft_vote_entropy,
-    screen=doubt,
-)
-KL_DIVERGENCE = Strategy(
-    name="kl_divergence",
-    summary="Query by committee: the members' mean KL divergence from their consensus",
-    needs=_NEEDS,
-    tasks=CLASSIFICATION,
-    score=kl_divergence,
-    screen=doubt,
-)
-COMMITTEE_VARIANCE = Strategy(
-    name="committee_variance",
-    summary="Query by committee: the variance of the members' values or probabilities",
-    needs=_NEEDS,
-    tasks=ONE_TARGET,
-    score=committee_variance,
-    screen=doubt,
-)
+def _gaussian_gain(posterior: Posterior) -> Floats:
+    """The fall in the log-determinant of the covariance, for a label with Gaussian noise."""
+    return np.asarray(np.log1p(posterior.variance / posterior.noise))
+
+
+def bald(batch: AcquisitionInput) -> Floats:
+    """The mutual information of the label and the model, in nats."""
+    posterior = posterior_of(batch)
+    if posterior.mean.shape[1] < 2:
+        return _gaussian_gain(posterior) / 2
+    shares = softmax(draw_outputs(posterior, DRAWS), axis=2)
+    return mutual_information(by_cost(shares, batch.costs))
+
+
+def d_optimality(batch: AcquisitionInput) -> Floats:
+    """The rise in the log-determinant of the Fisher information.
+
+    For classes that is log det(I + v·(diag(p) - ppᵀ)), taken apart by the determinant lemma.
+    """
+    posterior = posterior_of(batch)
+    if posterior.mean.shape[1] < 2:
+        return _gaussian_gain(posterior)
+    shares = risks(batch)
+    diagonal = 1 + (posterior.scale * posterior.variance)[:, None] * shares
+    return np.asarray(np.log(diagonal).sum(axis=1) + np.log((shares / diagonal).sum(axis=1)))

@@ -4,13 +4,14 @@ import numpy as np
 from scipy.special import softmax
 
 from streamal.learning.arrays import Floats
-from streamal.learning.models.acquisition import AcquisitionInput, Capability, Posterior
-from streamal.learning.strategies.base import EVERY_TASK, Strategy
-from streamal.learning.strategies.uncertainty import leads_by_cost, novelty
+from streamal.learning.models.acquisition import AcquisitionInput, Posterior
+from streamal.learning.strategies.uncertainty import leads_by_cost
+from streamal.learning.strategies.variance import posterior_of
 
+WIDTH = float(np.pi * np.log(2))
+"""The entropy of a coin that shows heads with chance Φ(x) is close to ln 2 · exp(-x² / WIDTH)."""
 EXPLORATION = 0.3
 """The weight of variance beside error. It finds the classes and regions that have no label yet."""
-SCREEN_NOVELTY = 0.15
 CLUMP = 8
 """So many near-copies among the reference rows make a clump."""
 _TINY = 1e-9
@@ -18,8 +19,7 @@ _TINY = 1e-9
 
 def error_reduction(batch: AcquisitionInput) -> Floats:
     """The share of the references' error, and of their variance, that a label would take away."""
-    posterior = batch.posterior
-    assert posterior is not None
+    posterior = posterior_of(batch)
     # How far the answer will move each reference's mean, as a standard deviation.
     moves = np.abs(posterior.covariance) / np.sqrt(posterior.variance + posterior.noise)
     variance_share = np.einsum("ij,ij->j", moves, moves) / (
@@ -66,25 +66,23 @@ def _gain(margins: Floats, moves: Floats) -> Floats:
     return np.asarray(0.399 * moves * np.exp(-z * (1.25 + 0.33 * z)))
 
 
-def doubt(batch: AcquisitionInput) -> Floats:
-    """The chance of a costly mistake, and a little for being unlike the labelled rows."""
-    shares = batch.distribution.probabilities
-    if shares is not None and batch.distribution.is_multilabel:
-        misses = shares if batch.costs is None else shares * batch.costs
-        mistakes = np.minimum(misses, 1 - shares) / (misses + 1 - shares)
-        return np.asarray(mistakes.sum(axis=1) + SCREEN_NOVELTY * novelty(batch))
-    if shares is None or shares.shape[1] < 2:
-        return novelty(batch)
-    risks = shares.T if batch.costs is None else shares.T * batch.costs[:, None]
-    mistake = 1 - risks.max(axis=0) / risks.sum(axis=0)
-    return np.asarray(mistake + SCREEN_NOVELTY * novelty(batch))
+def log_loss_reduction(batch: AcquisitionInput) -> Floats:
+    """The expected fall in the mean entropy of the reference rows' labels, in nats.
 
-
-ERROR_REDUCTION = Strategy(
-    name="error_reduction",
-    summary="How much the label is expected to cut the error on the rest of the stream",
-    needs=frozenset({Capability.POSTERIOR}),
-    tasks=EVERY_TASK,
-    score=error_reduction,
-    screen=doubt,
-)
+    A label settles a share of each reference row's variance, and moves its mean by a Gaussian step
+    with that variance. For classes, a row's entropy is that of its two leading classes.
+    """
+    posterior = posterior_of(batch)
+    # Some models put a confident row's noise higher; the least is that of a row in doubt.
+    unknown = (posterior.reference_variance + posterior.noise.min(initial=1))[:, None]
+    settled = np.square(posterior.covariance) / (posterior.variance + posterior.noise) / unknown
+    settled = np.minimum(settled, 1 - 1e-6)
+    if posterior.mean.shape[1] < 2:
+        gains = -np.log1p(-settled) / 2
+    else:
+        lead = leads_by_cost(posterior.reference_mean, batch.costs)[:, None]
+        squares = lead**2 / (2 * posterior.scale * unknown)
+        width = WIDTH - (WIDTH - 2) * settled
+        after = np.sqrt(WIDTH * (1 - settled) / width) * np.exp(-squares / width)
+        gains = np.log(2) * (np.exp(-squares / WIDTH) - after)
+    return np.asarray(gains.sum(axis=0) / max(len(gains), 1))

@@ -9,8 +9,7 @@ import numpy as np
 from scipy.special import logsumexp, ndtr, softmax
 
 from streamal.learning.arrays import Floats
-from streamal.learning.models.acquisition import AcquisitionInput, Capability
-from streamal.learning.strategies.base import ONE_TARGET, Strategy
+from streamal.learning.models.acquisition import AcquisitionInput
 from streamal.learning.strategies.uncertainty import alike
 from streamal.learning.strategies.variance import lacks_classes, posterior_of, v_optimality
 
@@ -33,41 +32,21 @@ def probability_of_improvement(gain: Floats, deviation: Floats) -> Floats:
     return np.asarray(ndtr(gain / deviation))
 
 
-def acquisitions(kappa: float, best: float | None = None) -> list[Strategy]:
+def upper_confidence_bound(gain: Floats, deviation: Floats, kappa: float) -> Floats:
+    return gain + kappa * deviation
+
+
+def acquire(rule: AcquisitionFunction, best: float | None, batch: AcquisitionInput) -> Floats:
     """`best` is the value to beat: by default, the highest mean among the reference rows."""
-
-    def upper_confidence_bound(gain: Floats, deviation: Floats) -> Floats:
-        return gain + kappa * deviation
-
-    summaries: dict[AcquisitionFunction, str] = {
-        expected_improvement: "how far the value is expected to beat the best so far",
-        probability_of_improvement: "the chance that the value beats the best so far",
-        upper_confidence_bound: "the mean plus kappa deviations, less the best so far",
-    }
-    return [_strategy(rule, summary, best) for rule, summary in summaries.items()]
-
-
-def _strategy(rule: AcquisitionFunction, summary: str, best: float | None) -> Strategy:
-    def score(batch: AcquisitionInput) -> Floats:
-        posterior = posterior_of(batch)
-        if lacks_classes(batch) or not len(posterior.reference_mean):
-            return v_optimality(batch)
-        values, references = _values(batch)
-        deviation = np.sqrt(posterior.scale * posterior.variance.astype(float)) + 1e-100
-        bar = references.max() if best is None else best
-        if rule is probability_of_improvement:
-            bar += WORTHWHILE * references.std()
-        return rule(values - bar, deviation)
-
-    needs = frozenset({Capability.POSTERIOR})
-    return Strategy(
-        rule.__name__,
-        f"Bayesian optimisation: {summary}",
-        needs,
-        ONE_TARGET,
-        score,
-        _predicted_value,
-    )
+    posterior = posterior_of(batch)
+    if lacks_classes(batch) or not len(posterior.reference_mean):
+        return v_optimality(batch)
+    values, references = _values(batch)
+    deviation = np.sqrt(posterior.scale * posterior.variance.astype(float)) + 1e-100
+    bar = references.max() if best is None else best
+    if rule is probability_of_improvement:
+        bar += WORTHWHILE * references.std()
+    return rule(values - bar, deviation)
 
 
 def _values(batch: AcquisitionInput) -> tuple[Floats, Floats]:
@@ -83,7 +62,7 @@ def _values(batch: AcquisitionInput) -> tuple[Floats, Floats]:
     return values[: batch.size], values[batch.size :]
 
 
-def _predicted_value(batch: AcquisitionInput) -> Floats:
+def predicted_value(batch: AcquisitionInput) -> Floats:
     distribution = batch.distribution
     if distribution.values is not None:
         return distribution.values

@@ -3,8 +3,11 @@
 import numpy as np
 
 from streamal.learning.arrays import Floats
+from streamal.learning.models.acquisition import AcquisitionInput
 from streamal.learning.models.neighbours import squared_distances
 
+NEIGHBOURHOOD = 0.1
+"""Similarity falls to 1/e at the distance within which lies this share of the pairs of rows."""
 SCALE_ROWS = 64
 """A length scale is measured from this many of the reference rows to all of them."""
 LEAST_WEIGHT = 1e-9
@@ -38,3 +41,13 @@ class Spacing:
     def take(self, point: int) -> None:
         squares = squared_distances(self._points, self._points[[point]])[:, 0]
         self._nearest = np.minimum(self._nearest, squares)
+
+
+def density(batch: AcquisitionInput) -> Floats:
+    """Each candidate's mean similarity to the reference rows, from 0 to 1."""
+    points, references = batch.points, batch.reference_points
+    assert points is not None
+    if references is None or not len(references):
+        return np.ones(batch.size)
+    squares = squared_distances(points, references)
+    return np.asarray(np.exp(squares / -reach(references, NEIGHBOURHOOD)).mean(axis=1))

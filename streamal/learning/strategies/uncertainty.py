@@ -1,11 +1,12 @@
-"""Strategies that need only the class probabilities, and random sampling."""
+"""Strategies that need only the predictions, and the cheap scores that screen for the others."""
 
 import numpy as np
 from scipy.special import entr
 
 from streamal.learning.arrays import Floats
-from streamal.learning.models.acquisition import AcquisitionInput, Capability
-from streamal.learning.strategies.base import CLASSIFICATION, EVERY_TASK, Strategy
+from streamal.learning.models.acquisition import AcquisitionInput
+
+SCREEN_NOVELTY = 0.15
 
 
 def by_cost(shares: Floats, costs: Floats | None) -> Floats:
@@ -52,38 +53,30 @@ def alike(batch: AcquisitionInput) -> Floats:
     return np.ones(batch.size)
 
 
+def likeliest(batch: AcquisitionInput) -> Floats:
+    """The probability of the class that costs most to miss, or of any that tie for that."""
+    shares, costs = batch.distribution.probabilities, batch.costs
+    assert shares is not None
+    if costs is None or not shares.shape[1]:
+        return np.ones(batch.size)
+    return np.asarray(shares @ (costs == costs.max()))
+
+
 def novelty(batch: AcquisitionInput) -> Floats:
     """The screen of strategies that look at variance alone."""
     guess = batch.distribution.novelty
     return alike(batch) if guess is None else guess
 
 
-_NEEDS = frozenset({Capability.PROBABILITIES})
-LEAST_CONFIDENT = Strategy(
-    name="least_confident",
-    summary="The chance that the likeliest class is wrong",
-    needs=_NEEDS,
-    tasks=CLASSIFICATION,
-    score=least_confident,
-)
-MARGIN = Strategy(
-    name="margin",
-    summary="How close the two likeliest classes are",
-    needs=_NEEDS,
-    tasks=CLASSIFICATION,
-    score=margin,
-)
-ENTROPY = Strategy(
-    name="entropy",
-    summary="The entropy of the class probabilities",
-    needs=_NEEDS,
-    tasks=CLASSIFICATION,
-    score=entropy,
-)
-RANDOM = Strategy(
-    name="random",
-    summary="Every example alike",
-    needs=frozenset(),
-    tasks=EVERY_TASK,
-    score=alike,
-)
+def doubt(batch: AcquisitionInput) -> Floats:
+    """The chance of a costly mistake, and a little for being unlike the labelled rows."""
+    shares = batch.distribution.probabilities
+    if shares is not None and batch.distribution.is_multilabel:
+        misses = shares if batch.costs is None else shares * batch.costs
+        mistakes = np.minimum(misses, 1 - shares) / (misses + 1 - shares)
+        return np.asarray(mistakes.sum(axis=1) + SCREEN_NOVELTY * novelty(batch))
+    if shares is None or shares.shape[1] < 2:
+        return novelty(batch)
+    risks = shares.T if batch.costs is None else shares.T * batch.costs[:, None]
+    mistake = 1 - risks.max(axis=0) / risks.sum(axis=0)
+    return np.asarray(mistake + SCREEN_NOVELTY * novelty(batch))

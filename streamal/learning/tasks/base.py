@@ -67,6 +67,10 @@ class Task(ABC):
     def encode(self, label: LabelValue) -> float:
         """Give the number that a model learns for a label. A new class is added to `classes`."""
 
+    def indicators(self, targets: Floats) -> Floats:
+        """(rows, outputs). A column for each class, with 1 where a row has it, or one of values."""
+        return targets[:, None]
+
     def meaning(self, label: Any) -> Target | None:
         """Like `resolve`, for a label or a prediction. Gives None for what cannot be learned."""
         try:

@@ -12,7 +12,7 @@ from streamal.config.learner import LearnerSettings
 from streamal.errors import InputError, SettingsError
 from streamal.learning.arrays import Floats
 from streamal.learning.tasks.base import Task
-from streamal.messages import MAX_NAME_LENGTH, OneLabel
+from streamal.messages import MAX_NAME_LENGTH, NONE_OF_THESE, OneLabel
 
 INTEREST_COST = 10.0
 """Missing the class of interest costs as much as this many false alarms, unless `costs` says."""
@@ -130,6 +130,8 @@ class TaskWithClasses(Task):
         name = _spelling(self._renamed(label))
         if known := (name if name in self._indexes else self._by_key.get(class_key(name))):
             return known
+        if class_key(name) == NONE_OF_THESE:
+            return NONE_OF_THESE
         if not class_key(name):
             raise InputError("a label cannot be blank; send null to retract one", "unknown_class")
         if self._is_declared:

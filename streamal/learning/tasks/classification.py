@@ -11,7 +11,7 @@ from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.tasks.base import GradedSample, Measure, Targets, single
 from streamal.learning.tasks.class_names import TaskWithClasses
 from streamal.learning.tasks.estimates import ClassQuality, Estimate, share_estimate
-from streamal.messages import LabelValue, Target
+from streamal.messages import NONE_OF_THESE, LabelValue, Target
 
 
 class Classification(TaskWithClasses):
@@ -23,6 +23,9 @@ class Classification(TaskWithClasses):
 
     def encode(self, label: LabelValue) -> float:
         return self._index(self.resolve(label))
+
+    def indicators(self, targets: Floats) -> Floats:
+        return np.equal.outer(targets, np.arange(len(self.classes))).astype(float)
 
     def exported(self, label: LabelValue) -> LabelValue:
         return self._exported_class(single(label))
@@ -81,6 +84,9 @@ class Classification(TaskWithClasses):
         """The classes with the least expected cost. `classes` may have grown since `shares`."""
         costs = self.costs
         weighted = shares if costs is None else shares * costs[: shares.shape[1]]
+        if self._indexes.get(NONE_OF_THESE, np.inf) < shares.shape[1]:
+            weighted = weighted.copy()
+            weighted[:, self._indexes[NONE_OF_THESE]] = -np.inf
         return np.asarray(weighted.argmax(axis=1))
 
 

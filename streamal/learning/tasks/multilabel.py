@@ -10,10 +10,10 @@ from streamal.config.learner import LearnerSettings
 from streamal.learning.arrays import Bools, Floats, Ints
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.tasks.base import GradedSample, Measure, Targets
-from streamal.learning.tasks.class_names import TaskWithClasses
+from streamal.learning.tasks.class_names import TaskWithClasses, class_key
 from streamal.learning.tasks.classification import ratio, summary_by_class
 from streamal.learning.tasks.estimates import ClassQuality, Estimate, share_estimate
-from streamal.messages import LabelValue, OneLabel, Target
+from streamal.messages import NONE_OF_THESE, LabelValue, OneLabel, Target
 
 
 class Multilabel(TaskWithClasses):
@@ -144,7 +144,9 @@ class MultilabelMetrics:
 
 
 def _listed(label: LabelValue) -> Sequence[OneLabel]:
-    return label if isinstance(label, list | tuple) else [label]
+    """Here the empty list says that no class fits, so that answer needs no class of its own."""
+    labels = label if isinstance(label, list | tuple) else [label]
+    return [each for each in labels if class_key(each) != NONE_OF_THESE]
 
 
 def _names(target: Target | None) -> Collection[str]:

@@ -1,0 +1,229 @@
+"""How unlike the labelled examples a row is, and the doubt that follows from that.
+
+A row's distance is the geometric mean of those to its three nearest labelled rows. Its novelty is
+0 for a copy of one, 0.1 at the median distance of ordinary rows, and 0.5 where their last tenth
+begins. Calibration cannot stand in for this, as no label speaks of a kind of row that has none.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from streamal.learning.arrays import Bools, Floats, Ints, State
+from streamal.learning.distribution import PredictiveDistribution
+from streamal.learning.features.matrix import FeatureMatrix
+from streamal.learning.features.reservoir import Reservoir
+from streamal.learning.likeness import COPY, LESSER, Metric, Points, Vectors, nearest
+from streamal.learning.models.state import from_state, to_state
+from streamal.learning.threads import one_thread
+
+NEIGHBOURS = 3
+MOST_LABELS, NEWEST_LABELS = 2048, 512
+PROBES = 256
+"""So many labelled rows, and as many of the stream, show what distances are ordinary."""
+GROWTH = 0.15
+"""Those are measured again when the labels, or the stream's sample, have changed by this share."""
+MILD_DOUBT = 0.15
+"""The chance that a text in the last tenth is of no kind that the model knows."""
+
+
+def _distances(rows: Vectors, points: Sequence[Points], *, copies: bool = True) -> Floats:
+    squares = nearest(rows, points, NEIGHBOURS, copies=copies)[1]
+    squares = np.where(np.isinf(squares), squares[:, :1], squares)
+    return np.asarray(np.where(squares < COPY, 0, squares).prod(axis=1) ** (1 / NEIGHBOURS))
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The labelled rows, and the distances from them that are ordinary."""
+
+    metric: Metric
+    points: tuple[Points, ...]
+    median: float
+    edge: float
+    """The distance that a tenth of ordinary rows exceed."""
+    far: float
+    """The distance that one labelled row in fifty has from the others."""
+    text_leads: bool
+    """Whether the text says more about the label than the other fields do."""
+
+    @classmethod
+    def fit(cls, rows: FeatureMatrix, targets: Floats, stream: FeatureMatrix) -> "Neighbours":
+        """Picked labels lie further apart than the stream does, and a stream may hold new kinds
+        already. Either would make novel rows look ordinary, so the nearer of the two counts."""
+        probes = np.unique(np.linspace(0, len(rows) - 1, PROBES).astype(np.intp))
+
+        def error(text_share: float) -> float:
+            metric = Metric.fit(rows, text_share)
+            places, _ = nearest(metric(rows.take(probes)), [Points.of(metric(rows))], 4)
+            is_other = places != probes[:, None]
+            return float(np.abs(targets[places] - targets[probes, None])[is_other].mean())
+
+        is_mixed = any(rows.widths[:2]) and any(rows.widths[2:]) and len(rows) > 1
+        text_leads = error(1) <= error(0) if is_mixed else any(rows.widths[2:])
+        metric = Metric.fit(rows, 1 - LESSER if text_leads else LESSER)
+        points = (Points.of(metric(rows)),)
+        samples = [rows.take(probes), stream][: 1 + (len(stream) >= PROBES // 4)]
+        found = [_distances(metric(each), points, copies=False) for each in samples]
+        levels = [np.quantile(np.nan_to_num(each, posinf=1), [0.5, 0.9, 0.98]) for each in found]
+        median, edge, _ = np.min(levels, axis=0).tolist()
+        return cls(metric, points, median, edge, float(levels[0][2]), text_leads)
+
+    def novelty(self, distances: Floats) -> Floats:
+        power = np.log(9) / np.log(max(self.edge / self.median, 1.1))
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.asarray(1 / (1 + (self.edge / distances) ** power))
+
+    def doubt(self, distances: Floats) -> Floats:
+        """The chance that the labels say nothing of a text. It is 1 halfway to an unrelated one."""
+        far = min(self.far, 0.9)
+        mild = MILD_DOUBT * np.clip(10 * (self.novelty(distances) - 0.35), 0, 1)
+        return np.asarray(np.clip(2 * (distances - far) / (1 - far), mild, 1))
+
+
+@dataclass(frozen=True)
+class _Unfitted:
+    """The arguments of `Neighbours.fit`, which runs only if somebody needs its result."""
+
+    rows: FeatureMatrix
+    targets: Floats
+    stream: FeatureMatrix
+
+    @cached_property
+    def fitted(self) -> Neighbours:
+        return Neighbours.fit(self.rows, self.targets, self.stream)
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """What the labels covered at one moment. It never changes, so threads may share it."""
+
+    base: Neighbours | _Unfitted | None = None
+    """None until there is a label."""
+    newer: FeatureMatrix = field(default_factory=FeatureMatrix)
+    """The labelled rows that `base` lacks."""
+    shares: Floats = field(default_factory=lambda: np.empty(0))
+    """(classes,). 0 for a class that has no label."""
+    doubts_text: bool = False
+    knows_blank: bool = False
+    """Whether a row with no field at all has been labelled."""
+
+    @one_thread
+    def __call__(self, rows: FeatureMatrix) -> Floats:
+        return self._neighbours.novelty(self._distances(rows)) if self.base else np.ones(len(rows))
+
+    def temper(
+        self, distribution: PredictiveDistribution, rows: FeatureMatrix
+    ) -> tuple[PredictiveDistribution, Callable[[], Floats]]:
+        """Move the probabilities of unfamiliar texts, and of blank rows, towards the class shares.
+
+        A table's far rows are left alone, as they are often its surest. So is a row that a prior
+        puts in a class with no label. The function gives the rows' novelty.
+        """
+        novelty, found = partial(self, rows), distribution.probabilities
+        if found is None or not (found.size and self.base):
+            return distribution, novelty
+        if self.doubts_text and self._neighbours.text_leads:
+            distances = self._distances(rows)
+            doubt = self._neighbours.doubt(distances)
+            novelty = partial(self._neighbours.novelty, distances)
+        elif not (doubt := _is_blank(rows) * float(not self.knows_blank)).any():
+            return distribution, novelty
+        shares = _widened(self.shares[None], found.shape[1])[0]
+        doubt = doubt * ((shares[found.argmax(axis=1)] > 0) | _is_blank(rows))
+        found = found + doubt[:, None] * (shares - found)
+        return replace(distribution, probabilities=found), novelty
+
+    def export(self) -> State:
+        flags = {"doubts_text": self.doubts_text, "knows_blank": self.knows_blank}
+        return {"base": self.base and to_state(self._neighbours), "shares": self.shares, **flags}
+
+    @classmethod
+    def restore(cls, state: State) -> "Novelty":
+        return cls(**state | {"base": state["base"] and from_state(Neighbours, state["base"])})
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        base = self.base.fitted if isinstance(self.base, _Unfitted) else self.base
+        assert base is not None
+        newer = [Points.of(base.metric(self.newer))] if len(self.newer) else []
+        return replace(base, points=(*base.points, *newer))
+
+    def _distances(self, rows: FeatureMatrix) -> Floats:
+        distances = _distances(self._neighbours.metric(rows), self._neighbours.points)
+        return distances if self.knows_blank else np.where(_is_blank(rows), np.inf, distances)
+
+
+class NoveltyTrainer:
+    """Keeps a bounded sample of the labelled rows: the newest, and as many of each class."""
+
+    def __init__(self, seed: int, *, doubts_text: bool = True) -> None:
+        self.current = Novelty()
+        self._rng, self._doubts_text = np.random.default_rng([seed, 2]), doubts_text
+        self._stream = Reservoir(PROBES, self._rng.spawn(1)[0])
+        self._base = _Unfitted(FeatureMatrix(), np.empty((0, 0)), FeatureMatrix())
+        self._newer, self._targets = FeatureMatrix(), np.empty((0, 0))
+        self._totals, self._labels, self._lots = np.empty(0), 0, np.empty(0)
+        self._admitted, self._knows_blank = 0, False
+
+    def observe(self, rows: FeatureMatrix) -> None:
+        """See unlabeled rows."""
+        self._stream.add(rows)
+        if self.current.base and self._stream.admitted - self._admitted > PROBES / 2:
+            self._publish(is_due=True)
+
+    def learn(self, rows: FeatureMatrix, targets: Floats) -> None:
+        """`targets` has a column for each class, or one of values."""
+        self._newer = FeatureMatrix.join([self._newer, rows])
+        self._targets = _stacked(self._targets, targets)
+        self._totals = _stacked(self._totals[None], targets).sum(axis=0)
+        self._labels += len(targets)
+        self._knows_blank |= bool(_is_blank(rows).any())
+        base, newer = self._base.rows, self._newer
+        is_wider = np.greater(newer.widths, base.widths).any()
+        self._publish(is_due=bool(is_wider) or len(newer) > GROWTH * len(base))
+
+    def _publish(self, *, is_due: bool) -> None:
+        if is_due:
+            rows = FeatureMatrix.join([self._base.rows, self._newer])
+            targets = _stacked(self._base.targets, self._targets)
+            self._lots = np.r_[self._lots, self._rng.random(len(self._newer))]
+            kept = self._kept(targets)
+            self._base = _Unfitted(rows.take(kept), targets[kept], self._stream.rows)
+            self._newer, self._targets, self._lots = FeatureMatrix(), targets[:0], self._lots[kept]
+            self._admitted = self._stream.admitted
+        doubts_text = self._doubts_text and any(self._base.rows.widths[2:])
+        facts = self._totals / self._labels, doubts_text, self._knows_blank
+        self.current = Novelty(self._base, self._newer, *facts)
+
+    def _kept(self, targets: Floats) -> Ints:
+        classes = np.c_[np.zeros(len(targets)), targets > 0].argmax(axis=1)
+        order = np.lexsort((self._lots, classes))
+        place_in_class = np.empty(len(order))
+        place_in_class[order] = np.arange(len(order)) - classes[order].searchsorted(classes[order])
+        place_in_class[-NEWEST_LABELS:] = -1
+        return np.sort(np.argsort(place_in_class, kind="stable")[:MOST_LABELS])
+
+
+def _widened(table: Floats, width: int) -> Floats:
+    return (
+        table if table.shape[1] == width else np.pad(table, [(0, 0), (0, width - table.shape[1])])
+    )
+
+
+def _stacked(first: Floats, second: Floats) -> Floats:
+    """Classes are discovered over time, so earlier rows may have fewer columns."""
+    width = max(first.shape[1], second.shape[1])
+    return np.concatenate([_widened(first, width), _widened(second, width)])
+
+
+def _is_blank(rows: FeatureMatrix) -> Bools:
+    is_blank: Bools = np.isnan(rows.numbers[:, :1]).all(axis=1)
+    if rows.tokens is not None:
+        is_blank &= np.diff(rows.tokens.indptr) == 0
+    if is_blank.any():
+        is_blank &= np.isnan(rows.numbers).all(axis=1) & ~rows.categories.any(axis=1)
+        is_blank &= True if rows.embeddings is None else ~rows.embeddings.any(axis=1)
+    return is_blank
