@@ -73,6 +73,7 @@ Source = Literal["machine", "person", "outcome"]
 """Where an answer comes from. Each outranks those before it."""
 NONE_OF_THESE = "(none of these)"
 """The answer that no class fits. It is learned like a class, but is never the prediction."""
+Decider = Literal["model", "machine", "person", "outcome", "fallback"]
 AUDIT = "audit"
 CHOSEN = "chosen"
 """The reason of a query that the user chose. The budget does not pay for it."""
@@ -179,3 +180,14 @@ class Prediction(Message):
     )
     queried: bool = Field(description="Whether a label was asked for as the example was scored")
     model_version: int = Field(description="Names the labels and settings that the model reflects")
+
+
+class Decision(Message):
+    """The final answer for one example."""
+
+    id: Id
+    label: Target | None = Field(description="Null only in a fallback, if nothing is known yet")
+    decided_by: Decider
+    confidence: float | None = Field(description="The model's probability, or the labeler's own")
+    model_version: int = Field(description="That of the model which scored the example")
+    correction: bool = Field(False, description="Whether it replaces this id's earlier decision")

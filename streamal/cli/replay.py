@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.progress import Progress
@@ -14,6 +15,8 @@ from streamal.config.settings import Settings
 from streamal.errors import InputError
 from streamal.inputs.documents import listing, serialise
 from streamal.inputs.files import read_rows
+from streamal.inputs.label_cells import label_column
+from streamal.learning.evaluation.cascade import CascadeSimulation
 from streamal.learning.evaluation.scorecard import Scorecard
 from streamal.learning.evaluation.simulation import Simulation
 from streamal.learning.features.kinds import BOOKKEEPING
@@ -39,6 +42,7 @@ FIGURES = {
 def replay(
     file: Path,
     settings: Settings,
+    machine_column: str | None,
     *,
     delay: int,
     limit: int | None,
@@ -47,31 +51,39 @@ def replay(
 ) -> None:
     if plot is not None:
         from streamal.cli.curves import draw_curves  # fails before the work, without Matplotlib
-    chosen = Simulation(settings, delay)
+    cascade = CascadeSimulation(settings, delay, machine_column) if machine_column else None
+    chosen = cascade or Simulation(settings, delay)
     name = chosen.learner.strategy.name
     simulations = {name: chosen}
-    if not as_json and name != "random":
+    if not (as_json or cascade) and name != "random":
         simulations["random"] = Simulation(settings, delay, strategy="random", threshold="quantile")
-    notes = _feed(file, settings, limit, list(simulations.values()))
+    notes = _feed(file, settings, limit, list(simulations.values()), machine_column)
     if not chosen.scorecard.total.graded:
         _print_notes(notes)
         raise InputError(f"{file} has no row with a label in the column {settings.label_field!r}")
+    decisions = {"decisions": cascade.decisions()} if cascade else {}
     scorecards = {name: each.scorecard for name, each in simulations.items()}
     title = f"{file.name}: {chosen.scorecard.total.rows:,} rows, a budget of {settings.budget}"
     if as_json:
         stats = chosen.learner.stats
         setup = {"budget": str(settings.budget), "model": settings.model, "strategy": name}
         faults = {"model_failures": stats.model_failures + stats.labels_set_aside}
-        print(json.dumps(chosen.scorecard.summary() | faults | setup))
+        print(json.dumps(chosen.scorecard.summary() | faults | setup | decisions))
     else:
         _show(title, scorecards)
+        for figures in decisions.values():
+            _show_decisions(figures)
     _print_notes(notes + _advice(chosen))
     if plot is not None:
         draw_curves(scorecards, title, plot)
 
 
 def _feed(
-    file: Path, settings: Settings, limit: int | None, simulations: list[Simulation]
+    file: Path,
+    settings: Settings,
+    limit: int | None,
+    simulations: list[Simulation],
+    machine_column: str | None,
 ) -> list[str]:
     """Gives the notes on the file."""
     notes: list[str] = []
@@ -88,10 +100,21 @@ def _feed(
         )
         with closing(rows):
             for step in _steps(islice(rows, limit)):
+                if machine_column and settings.task == "multilabel":
+                    _split_cells(step, machine_column, settings)
                 for simulation in simulations:
                     simulation.run(step)
                 rows_done += len(step)
     return notes
+
+
+def _split_cells(rows: list[Example], name: str, settings: Settings) -> None:
+    """A machine's cell holds several classes in the same ways as a label's."""
+    rows = [row for row in rows if isinstance(row.get(name), str)]
+    cells = [row[name] for row in rows]
+    labels = label_column(name, cells, settings, print).read(cells, range(len(cells)))
+    for row, label in zip(rows, labels, strict=True):
+        row[name] = label
 
 
 def _steps(rows: Iterator[Example]) -> Iterator[list[Example]]:
@@ -130,6 +153,17 @@ def _show(title: str, scorecards: dict[str, Scorecard]) -> None:
         console.print("", table, sep="\n")
         if len(shown) < len(classes):
             console.print(f"These are the rarest of {len(classes)} classes; --json lists them all.")
+
+
+def _show_decisions(figures: dict[str, Any]) -> None:
+    table = Table("Decisions", Column("", justify="right"), box=None)
+    for key, (caption, form) in FIGURES.items():
+        if figures.get(key) is not None:
+            table.add_row(caption, form.format(figures[key]))
+    for name, share in figures["shares"].items():
+        table.add_row(f"By {name}", f"{share:.1%}")
+    table.add_row("Calls", f"{figures['calls']:,}")
+    Console(markup=False, highlight=False).print("", table, sep="\n")
 
 
 def _advice(simulation: Simulation) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, HttpUrl, SecretStr, model_validator
 
-from streamal.config.base import AsSeconds, Section
+from streamal.config.base import AsSeconds, Duration, Section
 from streamal.config.budget import Budget, Rate
 from streamal.messages import Name
 
@@ -31,6 +31,9 @@ class LabelerSettings(Section):
     )
     llm_concurrency: int = Field(
         32, ge=1, le=1000, description="The most calls that one replica has under way"
+    )
+    decision_timeout: Duration = Field(
+        300, description="How long an example may wait for the language model and for people"
     )
 
     @model_validator(mode="after")

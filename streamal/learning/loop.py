@@ -20,6 +20,7 @@ from streamal.learning.monitoring.monitor import Monitor
 from streamal.learning.pipeline import Pipeline
 from streamal.learning.predictions import Predictions
 from streamal.learning.selection.batch import ScreenedBatch
+from streamal.learning.selection.cascade import Cascade
 from streamal.learning.selection.queue import OpenQuery, Priority, QueryQueue
 from streamal.learning.selection.ranking import rank_queue
 from streamal.learning.selection.redelivery import REMEMBERED
@@ -93,6 +94,11 @@ class LearningLoop:
         self._backlog_age = settings.selection_params.backlog_age
         self._position = self._examples = self._asked = self._chosen = self._failures = 0
         self._judged_with = 0
+        self._cascade: Cascade | None = None
+
+    def decide_by(self, cascade: Cascade) -> None:
+        """Give every example a decision, and spend the budget on those that are in doubt."""
+        self._cascade, self._selector.picks = cascade, False
 
     @property
     def pipeline(self) -> Pipeline:
@@ -122,14 +128,18 @@ class LearningLoop:
         screens = self.pipeline.screen(self.strategy, live.untempered)
         batch = ScreenedBatch(ids, examples, times, screens, first)
         self._selector.select(batch, served, round, is_backlog)
+        if self._cascade:
+            self._cascade.route(batch, served, self._selector, round)
         asked = round.queries.items()
         predictions.queried = {at - first: each.id for at, each in asked if at >= first}
         return Outcome(predictions, self._budgeted(round))
 
     @one_thread
     def idle(self, now: float) -> list[Query]:
-        """Decide on the queries that time alone has earned."""
+        """Decide on the queries that time alone has earned, and settle the cascade's cases."""
         self._selector.idle(round := self._round(now))
+        if self._cascade:
+            self._cascade.settle(self._selector, round)
         return self._budgeted(round)
 
     @one_thread
@@ -182,6 +192,8 @@ class LearningLoop:
         if erased:
             self._selector.forget(erased)
             self.trainer.forget(erased)
+        if self._cascade:
+            self._cascade.record(changes, self.pipeline.task)
         self.trainer.record(changes, now)
         self._serving.record(changes, self.pipeline)
         self._serving.rescore(self.pipeline, self.trainer.recent)
@@ -272,7 +284,7 @@ class LearningLoop:
         return judge_again(self._queue, self.pipeline, self.strategy, recent, share)
 
     def _budgeted(self, round: Round) -> list[Query]:
-        self._asked += len(round.queries)
+        self._asked += len(round.queries) * self.settings.has_labelers  # or else a machine's audits
         return [round.queries[position] for position in sorted(round.queries)]
 
     def _follow_query(self, item: Item, labels: int, now: float) -> bool:

@@ -33,6 +33,8 @@ class Simulation:
     labels a random `machine_budget` of the rows, and those that people have answered.
     """
 
+    learner_class = ActiveLearner
+
     def __init__(
         self,
         settings: LearnerSettings | None = None,
@@ -49,7 +51,7 @@ class Simulation:
             settings.model_fields_set if settings else set()
         )
         options: dict[str, Any] = dict.fromkeys(limits, NO_LIMIT) | overrides
-        self.learner = ActiveLearner(settings, clock=lambda: self._now, **options)
+        self.learner = self.learner_class(settings, clock=lambda: self._now, **options)
         self.scorecard = Scorecard(self.learner.settings)
         self._machine, self._machine_budget = machine, machine_budget
         self._rng = random.Random(self.learner.settings.seed)
@@ -108,14 +110,17 @@ class Simulation:
         positions = range(first, len(self._truths))
         self._now = positions[-1]
         predictions, queries = self.learner.observe(examples, list(map(str, positions)), positions)
-        answers = [self._truths[int(query.id)] for query in queries]
-        self.scorecard.add(predictions.values, self._truths[first:], answers)
-        for query, answer in zip(queries, answers, strict=True):
-            if answer is not None:
-                self._due.append((self._now + self._delay, Label(id=query.id, label=answer)))
+        self.scorecard.add(predictions.values, self._truths[first:], self._ask_people(queries))
         if self._machine is not None:
             self._ask_machine(self._machine, dict(zip(positions, examples, strict=True)), queries)
         return predictions
+
+    def _ask_people(self, queries: Sequence[Query]) -> list[Target | None]:
+        answers = [self._truths[int(query.id)] for query in queries]
+        for query, answer in zip(queries, answers, strict=True):
+            if answer is not None:
+                self._due.append((self._now + self._delay, Label(id=query.id, label=answer)))
+        return answers
 
     def _ask_machine(
         self,

@@ -35,6 +35,8 @@ class Selector:
         self._settings, self._params, self._strategy = settings, settings.selection_params, strategy
         self.budget = build_budget_manager(settings.budget, replica)
         self.redeliveries, self.disputes = Redeliveries(), Disputes()
+        self.picks = True
+        """If not, it only earns and draws audits, and its owner spends the rest through `ask`."""
         self._disputes_owed = 0.0
         self._rng = np.random.default_rng(settings.seed)
         self._draw = AuditDraw(settings.seed)
@@ -66,7 +68,9 @@ class Selector:
             part = batch.part(start, size)
             self._earn(part, round)
             self._draw_audits(part, served, start, round)
-            self._select_among(part, round, is_backlog)
+            self._ask_audits(round)
+            if self.picks:
+                self._select_among(part, round, is_backlog)
 
     def idle(self, round: Round) -> None:
         """Spend what time alone has earned."""
@@ -77,7 +81,7 @@ class Selector:
 
     def restore(self, waiting: ScreenedBatch, round: Round) -> None:
         """Take up the candidates from before a restart."""
-        if self._is_rate:
+        if self._is_rate and self.picks:
             self._update_shortlist(waiting, round)
 
     def record(self, query: Query, now: float) -> None:
@@ -110,10 +114,9 @@ class Selector:
 
     def _select_among(self, batch: ScreenedBatch, round: Round, is_backlog: bool) -> None:
         budget = self.budget
-        self._ask_audits(round)
         if budget.labels_per_example >= 1 and not self._is_rate:
             for row, score in enumerate(batch.screens.tolist()):  # the budget is every example
-                self._ask(batch.candidate(row, round.pipeline.encoder), score, round)
+                self.ask(batch.candidate(row, round.pipeline.encoder), score, round)
             budget.credit = 0
             return
         self._update_shortlist(batch, round)
@@ -128,7 +131,7 @@ class Selector:
         self._ask_best(int(budget.credit - reserve), round)
         budget.lapse(BANK + reserve)
 
-    def _ask(
+    def ask(
         self,
         candidate: Candidate,
         score: float,
@@ -154,7 +157,7 @@ class Selector:
         while self._audits and self.budget.credit >= 1:
             candidate, audit = self._audits.popleft()
             if not round.holds_copy_of(candidate.identity):
-                self._ask(candidate, self.threshold, round, audit=audit, reason=AUDIT)
+                self.ask(candidate, self.threshold, round, audit=audit, reason=AUDIT)
         while len(self._audits) > self._params.waiting_audits:
             self._audits.popleft()
 
@@ -187,7 +190,7 @@ class Selector:
             if budget.labels_per_example <= self._params.low_rate:
                 self._ask_best(1, round)
             elif not round.holds_copy_of((each := batch.candidate(row, pipeline.encoder)).identity):
-                self._ask(each, score, round)
+                self.ask(each, score, round)
 
     def _ask_disputed(self, count: int, round: Round) -> int:
         """Spend a share of `count` picks on checking machine labels, and say how many that was."""
@@ -196,7 +199,7 @@ class Selector:
         while self._disputes_owed >= 1 and asked < count:
             self._disputes_owed -= 1
             if self.disputes and (found := self.disputes.take(round.pipeline)):
-                asked += self._ask(*found, round, reason=DISPUTED)
+                asked += self.ask(*found, round, reason=DISPUTED)
         return asked
 
     def _ask_best(self, count: int, round: Round) -> None:
@@ -228,7 +231,7 @@ class Selector:
                 )
             for candidate, score, each in zip(chosen, best.values(), fields, strict=True):
                 tried.add(candidate.position)
-                if self._ask(candidate, score, round, each):
+                if self.ask(candidate, score, round, each):
                     self._cut, count = round.queries[candidate.position].score, count - 1
         shortlist.keep(lambda each: each.position not in tried)
 
