@@ -25,7 +25,7 @@ from streamal.storage.log.backends import open_log
 from streamal.storage.log.base import JOINED, SENT_AT_ONCE, Log, Outgoing, StorageError, Topic
 from streamal.storage.log.embedded import EmbeddedLog
 from streamal.storage.log.reading import read_joined, read_rules
-from streamal.storage.state import LOG_FILE
+from streamal.storage.state import LEDGER_FILE, LOG_FILE
 
 
 class BrokerClient:
@@ -139,17 +139,21 @@ class BrokerClient:
 def whole_ledger(settings: Settings) -> Iterator[Ledger]:
     """The state directory's ledger as it is now or, if its embedded log holds more, a new one."""
     folder = settings.state_dir
-    if (folder / LOG_FILE).exists():
-        with (
-            closing(EmbeddedLog(settings, read_only=True)) as log,
-            closing(Ledger(folder, read_only=True, may_be_partial=True)) as ledger,
-        ):
-            is_behind = ledger.offsets[Topic.LABELS] < log.ends(Topic.LABELS)[Topic.LABELS]
-            is_own = ledger.fact("identity") == list(log.identity())
-            if is_own and (is_behind or ledger.fact("is_partial")):
-                with BrokerClient(settings, log) as client:
-                    yield client.ledger()
+    with ExitStack() as stack:
+        if (folder / LOG_FILE).exists():
+            log = stack.enter_context(closing(EmbeddedLog(settings, read_only=True)))
+            if _holds_more(log, folder):
+                yield stack.enter_context(BrokerClient(settings, log)).ledger()
                 return
-    with closing(Ledger(folder, read_only=True)) as ledger:
+        ledger = stack.enter_context(closing(Ledger(folder, read_only=True)))
         ledger.sql.execute("BEGIN")
         yield ledger
+
+
+def _holds_more(log: Log, folder: Path) -> bool:
+    if not (folder / LEDGER_FILE).exists():
+        return True
+    with closing(Ledger(folder, read_only=True, may_be_partial=True)) as ledger:
+        is_behind = ledger.offsets[Topic.LABELS] < log.ends(Topic.LABELS)[Topic.LABELS]
+        is_own = ledger.fact("identity") in (None, list(log.identity()))
+        return is_own and (is_behind or ledger.is_partial)

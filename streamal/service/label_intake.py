@@ -149,7 +149,9 @@ class LabelIntake:
             raise InputError("this item was never asked about, or has been erased", "unknown_id")
         received_at = delivery.received_at or self._clock()
         sent_at = None if label.example is None else received_at
-        if ledger.forgotten.covers(id, label, sent_at) or (is_unknown and ledger.forgotten.get(id)):
+        if ledger.forgotten.covers(id, item, label, sent_at) or (
+            is_unknown and ledger.forgotten.get(id)
+        ):
             return None
         changes: dict[str, object] = {} if named == label.id else {"id": named}
         if item and item.answers and item.answers[-1].at > self._clock():

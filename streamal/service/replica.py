@@ -87,13 +87,21 @@ class Replica:
             self._progress.notify_all()
 
     def wait_until_read(self, ends: Mapping[Topic, int], timeout: float) -> bool:
-        """Wait for the ledger and the model to reach these offsets."""
+        """Wait for the ledger and the model to reach these offsets, unless the service stops."""
 
         def is_read() -> bool:
             return all(self.offsets[topic] >= end for topic, end in ends.items())
 
         with self._progress:
-            return self._progress.wait_for(is_read, timeout)
+            self._progress.wait_for(lambda: is_read() or self.stopping.is_set(), timeout)
+            return is_read()
+
+    def stop(self) -> None:
+        """Tell all threads to end, and wake those that wait."""
+        with self._progress:
+            self.stopping.set()
+            self._progress.notify_all()
+        self.engine.work_may_be_due.set()
 
     def send_and_wait(self, topic: Topic, messages: Sequence[Outgoing]) -> int:
         """Send queries or labels, and give the offset after them once they are in the ledger."""

@@ -58,8 +58,7 @@ class Workers:
 
     def stop(self) -> bool:
         """Say whether all threads have ended."""
-        self._replica.stopping.set()
-        self._replica.engine.work_may_be_due.set()
+        self._replica.stop()
         deadline = time.monotonic() + STOP_SECONDS
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
@@ -151,4 +150,4 @@ class Workers:
         except BaseException as error:
             self.failure = self.failure or error
         finally:
-            self._replica.stopping.set()
+            self._replica.stop()

@@ -119,6 +119,12 @@ def classification(url, transport, folder):
         assert site.label_of("b") is None
         assert studio.tasks()["b"]["data"]["example"]["x"] == -1
 
+        # A forgotten example's task is deleted with its annotations, even by a later bridge.
+        site.post("/v1/forget", {"ids": ["d"]})
+        studio.bridge(site, token).exchange()
+        assert sorted(studio.tasks()) == list("abf")
+        assert studio.call("GET", f"/api/projects/{studio.project}/")["task_number"] == 3
+
 
 def regression_in_an_interface_of_ones_own(url, transport, folder):
     studio = Studio(url, transport, label_config=OWN_INTERFACE)

@@ -13,12 +13,13 @@ from typing import Any
 
 from streamal.errors import SettingsError, StreamalError
 from streamal.learning.labels.answers import Answer
+from streamal.learning.labels.ids import base_id
 from streamal.learning.labels.items import Item
 from streamal.learning.tasks import build_task
 from streamal.messages import Label
 from streamal.service.blinding import Blinding
 from streamal.service.label_intake import Delivery
-from streamal.service.labelstudio.client import Client, Rejected, Task
+from streamal.service.labelstudio.client import UNTOUCHED, Client, Rejected, Task
 from streamal.service.labelstudio.tasks import (
     INPUTS,
     Control,
@@ -48,6 +49,8 @@ class Bridge:
         self._read_from = 0.0
         self._answers: defaultdict[TaskKey, dict[int, list[Answer]]] = defaultdict(dict)
         """By item and then by task, since two replicas can each make a task of one item."""
+        self._tasks: dict[int, TaskKey] = {}
+        """All of the project's that streamal made, whether or not their items are known."""
 
     def exchange(self) -> None:
         """Take the answers that have changed, then bring the project's tasks up to date."""
@@ -56,6 +59,7 @@ class Bridge:
         self._take_answers(self._client.changed_since(self._read_from), control)
         if latest is not None:
             self._read_from = latest - OVERLAP_SECONDS
+        self._erase_forgotten()
         waiting = self._withdraw_closed()
         self._offer(self._settings.label_studio_tasks - waiting, control)
 
@@ -76,6 +80,7 @@ class Bridge:
             ]
             if (key := key_of_task(task.data)) is None:
                 continue
+            self._tasks[task.id] = key
             if self._item(key) is None:
                 self._answers.pop(key, None)
             elif (known := self._answers.get(key, {})).get(task.id) != given:
@@ -89,6 +94,21 @@ class Bridge:
             logger.warning("an answer from Label Studio was refused: %s", refusal.message)
         self._answers.update(answers)  # only now, so that a failure sends them again
 
+    def _erase_forgotten(self) -> None:
+        """Delete the tasks of forgotten examples, with their annotations."""
+        ids = self._service.forgotten(
+            [each for id, _ in self._tasks.values() for each in {id, base_id(id)}]
+        )
+        keys = {
+            task: key
+            for task, key in self._tasks.items()
+            if key[0] in ids or base_id(key[0]) in ids
+        }
+        if gone := [task for task, key in keys.items() if self._item(key) is None]:
+            self._client.delete(gone)
+        for task in gone:
+            self._answers.pop(self._tasks.pop(task), None)
+
     def _withdraw_closed(self) -> int:
         """Delete the untouched tasks that want no answer any more, and count the others."""
         tasks = {
@@ -96,8 +116,9 @@ class Bridge:
         }
         closed = [id for id, key in tasks.items() if not self._is_open(key)]
         if closed:
-            self._client.delete_untouched(closed)
+            self._client.delete(closed, *UNTOUCHED)
         for id in closed:
+            self._tasks.pop(id, None)
             self._answers[tasks[id]].pop(id, None)
             if not self._answers[tasks[id]]:
                 del self._answers[tasks[id]]

@@ -98,9 +98,9 @@ class Client:
     def add(self, tasks: Sequence[dict[str, Any]]) -> None:
         self._call("POST", f"api/projects/{self._project}/import", json=tasks)
 
-    def delete_untouched(self, ids: Sequence[int]) -> None:
-        """The server applies the filter, so a task that was answered just now is spared."""
-        choice = _all_of(*UNTOUCHED) | {"selectedItems": {"all": False, "included": ids}}
+    def delete(self, ids: Sequence[int], *only: Filter) -> None:
+        """The server applies the filters, so they can spare a task that was answered just now."""
+        choice = _all_of(*only) | {"selectedItems": {"all": False, "included": ids}}
         action = {"id": "delete_tasks", "project": self._project}
         self._call("POST", "api/dm/actions", params=action, json=choice)
 

@@ -39,8 +39,8 @@ class Copies:
         query = "UPDATE copies SET item = ? WHERE id = ? AND item = ? AND example IS NULL"
         self._sql.execute(query, (target, base_id(source), source))
 
-    def drop(self, key: str) -> bool:
-        return self._sql.execute("DELETE FROM copies WHERE key = ?", (key,)).rowcount > 0
+    def drop(self, key: str) -> None:
+        self._sql.execute("DELETE FROM copies WHERE key = ?", (key,))
 
     def covered_by(self, id: str, at: float) -> list[str]:
         """The keys that an order to forget covers. A later label's example may have been read."""

@@ -5,8 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from streamal.learning.labels.ids import base_id, content_key
+from streamal.learning.labels.items import Item
 from streamal.messages import Example, Label
-from streamal.storage.ledger.cells import dump
+from streamal.storage.ledger.cells import column, dump
+
+_ANY = "*"
 
 
 class ForgetOrder(NamedTuple):
@@ -61,7 +64,7 @@ class Forgotten:
         query = "SELECT id, at FROM forgotten WHERE id IN (SELECT value FROM json_each(?))"
         return dict(self._sql.execute(query, (dump(ids),)))
 
-    def covers(self, id: str, label: Label, sent_at: float | None = None) -> bool:
+    def covers(self, id: str, item: Item | None, label: Label, sent_at: float | None) -> bool:
         """Whether a label for the item at `id` is from before an order to forget it.
 
         A taught example with no date counts as earlier if it has the content that was erased.
@@ -74,6 +77,13 @@ class Forgotten:
             return True
         if label.example is None or label.seen_at is not None:
             return False
-        query = "SELECT 1 FROM forgotten_contents WHERE id = ? AND content_key = ?"
-        known = self._sql.execute(query, (base_id(id), content_key(id, label.example)))
-        return known.fetchone() is not None
+        key = content_key(id, label.example)
+        query = "SELECT 1 FROM forgotten_contents WHERE id = ? AND content_key IN (?, ?)"
+        return bool(
+            column(self._sql, query, base_id(id), key, key if item and item.example else _ANY)
+        )
+
+    def outdate_contents(self) -> None:
+        """Under other exclusions the hashes recognise nothing, so any content counts as erased."""
+        query = "INSERT OR IGNORE INTO forgotten_contents SELECT id, ? FROM forgotten_contents"
+        self._sql.execute(query, (_ANY,))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from streamal.config.rules import Rules, for_command
+from streamal.config.rules import FIELD_RULES, Rules, for_command
 from streamal.config.settings import Settings
 from streamal.errors import InputError
 from streamal.learning.features.roles import Roles
@@ -73,7 +73,7 @@ class LabelRecords:
         id, item = (
             addressee(ledger, label.id, answer.at) if is_addressed else self._find(written, variant)
         )
-        is_covered = ledger.forgotten.covers(id, label, received_at if key else None)
+        is_covered = ledger.forgotten.covers(id, item, label, received_at if key else None)
         if key is not None and is_covered:
             self._retention.erase_copy(key)
         elif key is not None:
@@ -123,6 +123,12 @@ class LabelRecords:
                 wire.key_text(record), erasure.contents, is_published=True
             )
         elif (rules := wire.rules_after(record, self.rules)) is not self.rules:
+            if (
+                self.rules
+                and rules
+                and any(getattr(rules, name) != getattr(self.rules, name) for name in FIELD_RULES)
+            ):
+                ledger.forgotten.outdate_contents()
             ledger.set_fact("rules", rules)
             self._follow(rules)
         else:

@@ -103,7 +103,8 @@ class QueryRecords:
         item, forgotten_at = self._ledger.get(id), wire.read_time(record, wire.FORGOTTEN)
         if item is None or item.query is None:
             self._retention.needs_no_repair(id)
-            if self._ledger.copies.drop(id):
+            if forgotten_at is not None or id.startswith(wire.EXAMPLE):
+                self._ledger.copies.drop(id)
                 self._ledger.set_fact("needs_scrub", True)
         elif forgotten_at is not None and item.query.happened_at <= forgotten_at:
             yield from self._drop_example(item)

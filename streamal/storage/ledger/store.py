@@ -56,7 +56,7 @@ class Ledger(LabelStore):
         self.sql.execute("PRAGMA synchronous = NORMAL")
         self.history, self.forgotten = AnswerHistory(self.sql), Forgotten(self.sql)
         self.copies = Copies(self.sql)
-        if read_only and not may_be_partial and self.fact("is_partial"):
+        if read_only and not may_be_partial and self.is_partial:
             self.close()
             raise UnavailableError(
                 f"the ledger in {directory} is incomplete, as its replica has not finished reading "
@@ -93,6 +93,11 @@ class Ledger(LabelStore):
     def is_empty(self) -> bool:
         tables = ("items", "history", "forgotten")
         return not any(column(self.sql, f"SELECT 1 FROM {table} LIMIT 1") for table in tables)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it is new or was emptied, and has not caught up with the topics since."""
+        return bool(self.fact("is_partial", self.is_empty and not self.fact("identity")))
 
     @property
     def size(self) -> int:
