@@ -43,16 +43,13 @@ class KeptExamples:
         self._path, self._redact, self._lock = directory / KEPT_FILE, redact, threading.Lock()
         self._sql = connect(self._path, [_FORMAT_1])
         self._sql.execute("PRAGMA synchronous = NORMAL")
-        self._needs_scrub = column(self._sql, "SELECT settings FROM exclusions") != [
-            dump(exclusions)
-        ]
-        if self._needs_scrub:
+        if column(self._sql, "SELECT settings FROM exclusions") != [dump(exclusions)]:
             self._sql.create_function("redacted", 1, lambda text: dump(redact(load(text))))
             with transaction(self._sql, self._path):
                 self._sql.execute("UPDATE examples SET example = redacted(example)")
                 self._sql.execute("DELETE FROM exclusions")
                 self._sql.execute("INSERT INTO exclusions VALUES (?)", (dump(exclusions),))
-            self._needs_scrub = not scrub(self._sql, self._path)
+            scrub(self._sql, self._path)
 
     def close(self) -> None:
         with self._lock:
@@ -95,9 +92,7 @@ class KeptExamples:
                     row for each in forgotten.orders() for row in self._sql.execute(query, each)
                 ]
                 forgotten.note_erased((id, load(example)) for id, example in gone)
-                self._needs_scrub |= bool(gone)
-            self._needs_scrub = self._needs_scrub and not scrub(self._sql, self._path)
-            return not self._needs_scrub
+            return scrub(self._sql, self._path)  # one that has expired may be in a free page
 
     def _select(self, clause: str, *values: object) -> list[KeptExample]:
         query = f"SELECT id, seen_at, example FROM examples WHERE {clause}"

@@ -123,11 +123,7 @@ class LabelRecords:
                 wire.key_text(record), erasure.contents, is_published=True
             )
         elif (rules := wire.rules_after(record, self.rules)) is not self.rules:
-            if (
-                self.rules
-                and rules
-                and any(getattr(rules, name) != getattr(self.rules, name) for name in FIELD_RULES)
-            ):
+            if _field_rules(rules) != _field_rules(self.rules):
                 ledger.forgotten.outdate_contents()
             ledger.set_fact("rules", rules)
             self._follow(rules)
@@ -170,6 +166,10 @@ class LabelRecords:
                 yield ledger.record_query(item.query)  # its example came after the order
             elif item.query is not None:
                 self._retention.needs_repair(item.id)
+
+
+def _field_rules(rules: Rules | None) -> object:
+    return for_command(Settings(), rules).model_dump(include=set(FIELD_RULES))
 
 
 def published_rules(ledger: Ledger) -> Rules | None:
