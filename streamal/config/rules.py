@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import ConfigDict
 
 from streamal.config.base import Section
+from streamal.config.class_changes import ClassChange, with_class_changes
 from streamal.config.learner import TaskName
 from streamal.config.settings import Settings
 from streamal.errors import SettingsError
@@ -28,10 +29,17 @@ class Rules(Section):
     show_fields: tuple[str, ...]
     keep_examples: float | None
     outcome_default: str | None = None
+    class_changes: tuple[ClassChange, ...] = ()
+    """These are no setting, and outlast the rules of each replica that starts."""
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         return cls(**settings.model_dump(include=set(cls.model_fields)))
+
+    def with_change(self, change: ClassChange) -> Self:
+        """One that is sent again, to undo it, keeps its place."""
+        changes = {each.id: each for each in (*self.class_changes, change)}
+        return self.model_copy(update={"class_changes": tuple(changes.values())})
 
     def may_replace(self, earlier: "Rules | None") -> bool:
         """The examples topic changes only on purpose, so of two rivals the first one keeps it."""
@@ -45,9 +53,10 @@ def for_command(settings: Settings, rules: Rules | None) -> Settings:
     """
     if rules is None:
         return settings
-    followed = rules.model_dump(exclude=settings.model_fields_set & {"id_field", "examples_topic"})
+    own = settings.model_fields_set & {"id_field", "examples_topic"}
+    followed = rules.model_dump(exclude=own | {"class_changes"})
     followed["exclude_fields"] = (*rules.exclude_fields, *settings.exclude_fields)
-    return settings.model_copy(update=followed)
+    return with_class_changes(settings.model_copy(update=followed), rules.class_changes)
 
 
 def for_replica(settings: Settings, rules: Rules | None) -> Settings:

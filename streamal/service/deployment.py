@@ -28,13 +28,14 @@ class Deployment:
             raise state.refusal(settings.state_dir, str(error)) from None
         self.settings = for_replica(settings, self._rules)
         """The replica's own, with the rules that no default may change."""
-        for name in Rules.model_fields.keys() - {"former_examples_topic"}:
+        for name in Rules.model_fields.keys() - {"former_examples_topic", "class_changes"}:
             if (value := getattr(self.settings, name)) != getattr(settings, name):
                 logger.warning("%s is not set, so the deployment's stays: %s", name, value)
 
     def publish_rules(self) -> None:
         """Make the settings the rules. Of two deployments that start at once, the first wins."""
-        if (own := Rules.of(self.settings)) != self._rules:
+        own = Rules.of(self.settings)
+        if self._rules is None or own != self._rules.model_copy(update={"class_changes": ()}):
             self._log.send(Topic.LABELS, [wire.rules_record(own)])
             rules, _ = read_rules(self._log, self._timeout, self._read, self._rules)
             check_examples_topic(self.settings, rules or own)

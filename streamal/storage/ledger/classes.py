@@ -15,9 +15,13 @@ class ClassesInUse:
     """A discovered class counts toward `max_classes` only while some answer has it."""
 
     def __init__(self, settings: LearnerSettings, history: AnswerHistory) -> None:
+        self._history = history
+        self.count_under(settings)
+
+    def count_under(self, settings: LearnerSettings) -> None:
         self.task = build_task(settings)
         self._uses: Counter[str] = Counter()
-        for label, count in history.labels_in_use():
+        for label, count in self._history.labels_in_use():
             self._add(label, count)
 
     def refusal(self, label: LabelValue | None) -> InputError | None:

@@ -7,15 +7,16 @@ for a single query or answer are those of `LabelStore`.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from streamal.config.class_changes import ClassChange, with_class_changes
 from streamal.config.rules import Rules
 from streamal.config.settings import Settings
 from streamal.learning.features.roles import Roles
 from streamal.learning.labels.items import Change
 from streamal.storage.ledger.classes import ClassesInUse
-from streamal.storage.ledger.label_records import LabelRecords
+from streamal.storage.ledger.label_records import LabelRecords, published_rules
 from streamal.storage.ledger.query_records import QueryRecords
 from streamal.storage.ledger.retention import Retention
-from streamal.storage.ledger.settings_change import adopt_settings
+from streamal.storage.ledger.settings_change import adopt_classes, adopt_fields
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log.base import Record, Topic
 
@@ -33,8 +34,12 @@ class Join:
         redact = (roles or Roles(settings)).redact
         self.ledger, self.retention = ledger, Retention(ledger)
         with ledger.transaction():
-            adopt_settings(ledger, settings, redact, can_replay)
-        self.classes = ClassesInUse(settings, ledger.history)
+            adopt_fields(ledger, settings, redact, can_replay)
+            self._own, self._class_changes = settings, _class_changes(published_rules(ledger))
+            self.settings = with_class_changes(settings, self._class_changes)
+            """With the changes to the classes, as far as the labels topic has been read."""
+            adopt_classes(ledger, self.settings)
+        self.classes = ClassesInUse(self.settings, ledger.history)
         self._queries = QueryRecords(ledger, self.retention, redact)
         self._labels = LabelRecords(ledger, self.retention, self.classes, redact)
 
@@ -62,8 +67,19 @@ class Join:
                 changes += self._counted(self._queries.apply(record))
             for record in records.get(Topic.LABELS, ()):
                 changes += self._counted(self._labels.apply(record))
+                if record.value is None:
+                    changes += self._follow_class_changes()
             for topic, offset in offsets.items():
                 self.ledger.set_offset(topic, offset)
+        return changes
+
+    def _follow_class_changes(self) -> list[Change]:
+        if (class_changes := _class_changes(self.rules)) == self._class_changes:
+            return []
+        self._class_changes = class_changes
+        self.settings = with_class_changes(self._own, class_changes)
+        changes = adopt_classes(self.ledger, self.settings)
+        self.classes.count_under(self.settings)
         return changes
 
     def _counted(self, changes: Iterator[Change]) -> list[Change]:
@@ -75,3 +91,7 @@ class Join:
                 for change in admitted:
                     self.classes.follow(change)
         return made
+
+
+def _class_changes(rules: Rules | None) -> tuple[ClassChange, ...]:
+    return rules.class_changes if rules else ()

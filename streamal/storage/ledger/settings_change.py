@@ -7,6 +7,7 @@ from dataclasses import replace
 from streamal.config.rules import CLASS_RULES, FIELD_RULES
 from streamal.config.settings import Settings
 from streamal.errors import InputError
+from streamal.learning.labels.items import Change
 from streamal.learning.tasks import build_task
 from streamal.storage.ledger import unlabeled
 from streamal.storage.ledger.cells import column, dump, load
@@ -17,11 +18,10 @@ from streamal.storage.log.base import JOINED
 logger = logging.getLogger(__name__)
 
 
-def adopt_settings(
+def adopt_fields(
     ledger: Ledger, settings: Settings, redact: wire.Redact, can_replay: Callable[[], bool]
 ) -> None:
     """Call within a transaction. `can_replay` says whether the topics have all their records."""
-    classes = settings.model_dump(mode="json", include=set(CLASS_RULES))
     fields = settings.model_dump(mode="json", include=set(FIELD_RULES))
     # Exclusions decide which examples are one item. A ledger of an earlier format has noted none,
     # and so is read again under today's rules for answers too.
@@ -33,9 +33,6 @@ def adopt_settings(
             _redact_items(ledger, redact)
         unlabeled.write(ledger, unlabeled.storable(ledger, unlabeled.read(ledger), redact))
         ledger.set_fact("needs_scrub", True)
-    if ledger.fact("classes") != classes:
-        _judge_again(ledger, settings)
-    ledger.set_fact("classes", classes)
     ledger.set_fact("fields", fields)
 
 
@@ -59,7 +56,12 @@ def _redact_items(ledger: Ledger, redact: wire.Redact) -> None:
             ledger.put(replace(item, example=redact(item.example)))
 
 
-def _judge_again(ledger: Ledger, settings: Settings) -> None:
+def adopt_classes(ledger: Ledger, settings: Settings) -> list[Change]:
+    """Hold the labels that these classes refuse, and accept those that were held for them."""
+    classes = settings.model_dump(mode="json", include=set(CLASS_RULES))
+    if ledger.fact("classes") == classes:
+        return []
+    ledger.set_fact("classes", classes)
     task, verdicts = build_task(settings), dict[str | None, InputError | None]()
     for label, was_refused in ledger.history.labels():
         error = None
@@ -69,10 +71,9 @@ def _judge_again(ledger: Ledger, settings: Settings) -> None:
             error = refusal
         if error is not None or was_refused:
             verdicts[dump(label)] = error
-    if verdicts:
-        for id in sorted(ledger.history.set_verdicts(verdicts)):
-            ledger.recompute(id)
+    ids = sorted(ledger.history.set_verdicts(verdicts)) if verdicts else []
+    if verdicts and (held := ledger.history.held()):
         logger.warning(
-            "the classes have changed, and %d labels are held until their class is allowed",
-            ledger.history.held(),
+            "the classes have changed, and %d labels are held until their class is allowed", held
         )
+    return list(map(ledger.recompute, ids))

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from streamal.config.class_changes import ClassChange
 from streamal.config.inputs import InputSettings
 from streamal.config.rules import Rules
 from streamal.errors import InputError
@@ -32,7 +33,7 @@ EXAMPLE = "streamal-example"
 """On a label and on the record of the queries topic that holds its example: that record's key."""
 TAUGHT = "taught"
 """The reason of such a record. It looks like a query that has expired, and asks nobody."""
-RULES, RETRACTION = "streamal-rules", "streamal-retraction"
+RULES, RETRACTION, CLASS_CHANGE = "streamal-rules", "streamal-retraction", "streamal-class-change"
 """Each is the key and the header of a record with no value, which other readers pass over."""
 LONGEST_ERROR = 1000
 LATEST_TIME = 1e10
@@ -195,10 +196,17 @@ def rules_record(rules: Rules) -> Outgoing:
     return RULES.encode(), None, _headers({RULES: rules})
 
 
+def class_change_record(change: ClassChange) -> Outgoing:
+    return CLASS_CHANGE.encode(), None, _headers({CLASS_CHANGE: change})
+
+
 def rules_after(record: Record, rules: Rules | None) -> Rules | None:
     """The rules in force after a record of the labels topic."""
-    new = read_header(record, RULES, Rules)
-    return new if new is not None and new.may_replace(rules) else rules
+    if rules is not None and (change := read_header(record, CLASS_CHANGE, ClassChange)):
+        return rules.with_change(change)
+    if (new := read_header(record, RULES, Rules)) is None or not new.may_replace(rules):
+        return rules
+    return new.model_copy(update={"class_changes": rules.class_changes}) if rules else new
 
 
 def retraction_record(retraction: Retraction, received_at: float) -> Outgoing:
