@@ -57,12 +57,12 @@ class LearnerSettings(FieldSettings, StrategySettings, PriorSettings):
     fixed_threshold: FiniteFloat = Field(
         0.1, description="The `fixed` threshold asks about scores above this"
     )
-    audit_share: float | None = Field(
-        None,
+    audit_share: float = Field(
+        0.1,
         ge=0,
         le=1,
-        description="The share of the budget drawn at random, to measure quality: "
-        "0.1, or 0.5 with `max_error` or `min_precision`",
+        description="The share of the budget drawn at random, to measure quality. "
+        "With `max_error` or `min_precision` the default is 0.5",
     )
     max_open_queries: int = Field(5000, ge=1, description="The cap on unanswered queries")
     query_ttl: Duration = Field(86400, description="How long a query stays open")
@@ -83,9 +83,8 @@ class LearnerSettings(FieldSettings, StrategySettings, PriorSettings):
     @property
     def audited(self) -> float:
         """`audit_share`, or its default. A limit rests on audits alone, and so takes more."""
-        if self.audit_share is not None:
-            return self.audit_share
-        return 0.5 if self.max_error or self.min_precision else 0.1
+        is_default = "audit_share" not in self.model_fields_set
+        return 0.5 if is_default and (self.max_error or self.min_precision) else self.audit_share
 
     @property
     def has_labelers(self) -> bool:

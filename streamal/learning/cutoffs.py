@@ -84,7 +84,8 @@ class Cutoffs:
         self._rule, self._pinned = DecisionRule.of(settings), pinned
         self._trusts_machines = not settings.has_labelers
         self._audits: OrderedDict[str | int, _Graded] = OrderedDict()
-        self._doubts, self._interest = np.zeros(0), np.zeros(0)
+        self._doubts: Floats = np.zeros(0)
+        self._interest: Floats = np.zeros(0)
         self._is_stale, self._new_rows = False, 0
         self.is_needed = settings.max_error is not None or self._rule.class_cutoff is not None
 
