@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from streamal.learning.evaluation.simulation import Simulation as Simulation
     from streamal.learning.learner import ActiveLearner as ActiveLearner
-    from streamal.learning.models.gp.estimators import GPClassifier as GPClassifier
-    from streamal.learning.models.gp.estimators import GPRegressor as GPRegressor
+    from streamal.learning.models.river_estimators import GPClassifier as GPClassifier
+    from streamal.learning.models.river_estimators import GPRegressor as GPRegressor
     from streamal.learning.offline.rank import Pick as Pick
     from streamal.learning.offline.rank import rank as rank
     from streamal.learning.offline.suggest import Suggestion as Suggestion
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "ActiveLearner": "learner",
-    "GPClassifier": "models.gp.estimators",
-    "GPRegressor": "models.gp.estimators",
+    "GPClassifier": "models.river_estimators",
+    "GPRegressor": "models.river_estimators",
     "Pick": "offline.rank",
     "QuantileSampler": "river_active",
     "SavedModel": "saved_model",

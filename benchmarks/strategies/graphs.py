@@ -21,8 +21,7 @@ from streamal.config.strategy import GraphParams
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.models.acquisition import AcquisitionInput
 from streamal.learning.models.graph.field import PRIORS, GaussianField
-from streamal.learning.models.graph.layout import GraphLayout
-from streamal.learning.models.graph_model import REFERENCES
+from streamal.learning.models.graph.model import REFERENCES, GraphLayout
 from streamal.learning.offline.rank import shortlist
 from streamal.learning.strategies import all_strategies
 from streamal.learning.strategies.base import best_first
@@ -77,12 +76,12 @@ def ours(task: Task, model: str, acquisition: str, seed: int) -> Iterator[tuple[
         field = GaussianField(
             prior, spectral.take(np.array(labelled)), task.classes[labelled], 2, field
         )
-        batch = AcquisitionInput(len(spectral), field.distribution(spectral))
+        batch = AcquisitionInput(len(spectral), field.readout(spectral))
         yield labelled, batch.distribution.probabilities.argmax(axis=1)
         pool = np.delete(np.arange(len(spectral)), labelled)
         pool = pool[shortlist((strategy.screen or strategy.score)(batch)[pool], CANDIDATES, rng)]
         candidates = spectral.take(pool)
-        batch = AcquisitionInput(len(pool), field.distribution(candidates))
+        batch = AcquisitionInput(len(pool), field.readout(candidates))
         if strategy.screen:
             references = spectral.take(rng.permutation(len(spectral))[:REFERENCES])
             batch.posterior = field.posterior(candidates, references, spectral.take(slice(0)))

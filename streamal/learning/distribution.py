@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from streamal.learning.arrays import Floats
+from streamal.learning.arrays import Bools, Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +19,16 @@ class PredictiveDistribution:
     """(rows,). From 0 to 1: a cheap guess at how unlike the labelled rows each row is."""
     is_multilabel: bool = False
     """Whether each class has a probability of its own, so that they need not sum to 1."""
+    has_prior: Bools | None = None
+    """(rows,). True where a prior was used, and so there is a prediction even with no label."""
+
+    @property
+    def outputs(self) -> Floats:
+        """The probabilities, or else the values as one column."""
+        if self.probabilities is not None:
+            return self.probabilities
+        assert self.values is not None
+        return self.values[:, None]
 
     @property
     def shape(self) -> tuple[int, ...]:

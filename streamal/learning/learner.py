@@ -181,8 +181,7 @@ class ActiveLearner:
     def _record(self, queries: list[Query], now: float) -> list[Query]:
         if queries:
             self._loop.record([self._store.record_query(query) for query in queries], now)
-        if self._loop.trainer.is_relearning:
-            self._loop.fit(now)
+        self._loop.fit(now)
         return queries
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from streamal.errors import InputError
 from streamal.learning.arrays import State
 
-FORMAT = 1
+FORMAT = 2
 _DOCUMENT = "streamal-model.json"
 _ARRAY = "$array"
 

@@ -1,7 +1,6 @@
 """The fitted object: an encoder, a task and a model, with a version."""
 
 from collections.abc import Container, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from streamal.config.learner import LearnerSettings
 from streamal.errors import InputError
 from streamal.learning.arrays import Floats
-from streamal.learning.clock import Clock
 from streamal.learning.cutoffs import Cutoffs
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.encoder import Encoder
@@ -17,16 +15,18 @@ from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.labels.answers import Answer
 from streamal.learning.labels.items import Item
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
-from streamal.learning.models.base import TrainingData, run_due_refits
 from streamal.learning.models.factory import build_model
+from streamal.learning.models.labels import Labels
+from streamal.learning.models.likelihoods import likelihood_of
+from streamal.learning.models.sampling import Clock
+from streamal.learning.models.state import to_state
 from streamal.learning.novelty import NoveltyTrainer
 from streamal.learning.predictions import Predictions, sound_rows
-from streamal.learning.priors.factory import build_with_priors, export_priors, layers
 from streamal.learning.saved_model import SavedModel
 from streamal.learning.strategies.base import Strategy
 from streamal.learning.tasks import build_task
 from streamal.learning.version import ModelVersion
-from streamal.messages import CHOSEN, Example
+from streamal.messages import Example
 
 EXAMINED_AT_ONCE = 512
 
@@ -37,11 +37,9 @@ class Pipeline:
     def __init__(self, settings: LearnerSettings, encoder: Encoder, estimator: Any = None) -> None:
         self.settings = settings
         self.task = build_task(settings)
-        build = partial(
-            build_model, settings.for_model(), flatten=encoder.flatten, estimator=estimator
-        )
-        self.model = build_with_priors(settings, self.task, build)
-        self._follow(encoder)
+        self.model = build_model(settings.for_model(), self.task, encoder.flatten, estimator)
+        self._encoder = encoder
+        self.model.follow(encoder)
         self.cutoffs = Cutoffs(settings)
         """Whoever drives the pipeline shows it the stream's predictions and the audit items."""
         # The user's own model may well know the texts that no label here covers.
@@ -62,12 +60,8 @@ class Pipeline:
     @encoder.setter
     def encoder(self, encoder: Encoder) -> None:
         if encoder is not self._encoder:
-            self._follow(encoder)
-
-    def _follow(self, encoder: Encoder) -> None:
-        self._encoder = encoder
-        for layer in layers(self.model):
-            layer.prior.follow(encoder)
+            self._encoder = encoder
+            self.model.follow(encoder)
 
     @property
     def version(self) -> int:
@@ -83,40 +77,36 @@ class Pipeline:
     ) -> None:
         """Learn from more labelled items, whose rows are `features`, and from `unlabeled` rows.
 
-        Each item advances the clock, but for the `counted` ids. Slow work is left to `refit`.
+        The clock has already `counted` some ids. Slow work is left to `refit`.
         """
         if unlabeled is not None and len(unlabeled):
             self.model.observe(unlabeled)
             self.novelty.observe(unlabeled)
-        rows, columns = [], []
+        rows, targets, weights = [], [], []
         for row, item in enumerate(items):
-            answer, query = item.answer, item.query
-            assert answer is not None
-            assert answer.label is not None
-            if not (weight := self.weight_of(answer)):
-                continue
-            if item.id not in counted:
-                self.clock.advance(item.seen_at, now)
-            try:
-                target = self.task.encode(answer.label)
-            except InputError:
-                self.set_aside += 1
-                continue
-            self._version.add(self._mark(item))
-            tick, is_asked = self.clock.tick_of(item.seen_at), query and query.reason != CHOSEN
-            delay = max(self.clock.tick_of(answer.at) - tick, 0) if is_asked else 0.0
-            rows.append(row)
-            is_drawn = item.is_sampled
-            columns.append(
-                (1.0 * target, weight, tick, bool(is_asked or is_drawn), is_drawn, delay)
-            )
-        if rows:
-            features = features if len(rows) == len(items) else features.take(np.array(rows))
-            data = TrainingData(features, *map(np.array, zip(*columns)))  # noqa: B905
-            failed = self.model.learn(data)
-            self.novelty.learn(features, self.task.indicators(data.targets))
-            self.labels += len(rows) - failed
-            self.set_aside += failed
+            assert item.answer is not None
+            assert item.answer.label is not None
+            if weight := self.weight_of(item.answer):
+                try:
+                    targets.append(self.task.encode(item.answer.label))
+                except InputError:
+                    self.set_aside += 1
+                    continue
+                self._version.add(self._mark(item))
+                rows.append(row)
+                weights.append(weight)
+        if not rows:
+            return
+        if len(rows) < len(items):
+            items, features = [items[row] for row in rows], features.take(np.array(rows))
+        by_machine = [item.is_machine_labelled for item in items]
+        labels = Labels.of(features, _table(targets), weights=weights, is_machine=by_machine)
+        labels = self.clock.timed(labels, items, [item.id not in counted for item in items], now)
+        failed = self.model.learn(labels)
+        columns = likelihood_of(self.task).columns(labels.targets, len(self.task.classes))
+        self.novelty.learn(features, columns)
+        self.labels += len(rows) - failed
+        self.set_aside += failed
 
     def weight_of(self, answer: Answer) -> float:
         """How far an answer is trusted, against a person's."""
@@ -138,7 +128,7 @@ class Pipeline:
         return origin, item.example, self.task.meaning(item.label)
 
     def refit(self) -> None:
-        run_due_refits(self.model)
+        self.model.refit()
 
     def predict(
         self, features: FeatureMatrix, ids: Sequence[str | None] | None = None
@@ -166,9 +156,9 @@ class Pipeline:
 
     def saved(self) -> SavedModel:
         """The model as it is now. Raises StreamalError if it is not one of the built-in ones."""
-        model, priors = self.model.export(self.clock.now), export_priors(self.model)
+        model = to_state(self.model.predictor(self.clock.now))
         facts = self.version, self.labels, self.cutoffs.rule, self.cutoffs.audits
-        fitted = self.settings, self.encoder, self.task, model, priors
+        fitted = self.settings, self.encoder, self.task, model
         return SavedModel(*fitted, *facts, self.novelty.current)
 
     # What a label would be worth
@@ -205,3 +195,8 @@ class Pipeline:
             strategy.score(self.examine(encode(part), waiting, strategy.needs)) for part in parts
         ]
         return np.asarray(np.nan_to_num(np.concatenate(scores), nan=0, posinf=0, neginf=0))
+
+
+def _table(targets: Sequence[Sequence[float]]) -> Floats:
+    width = max(1, *map(len, targets))
+    return np.array([[*each, *[-1] * (width - len(each))] for each in targets], float)

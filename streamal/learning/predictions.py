@@ -9,7 +9,6 @@ import numpy as np
 from streamal.learning.arrays import Bools, Floats, Ints
 from streamal.learning.decision_rule import DecisionRule
 from streamal.learning.distribution import PredictiveDistribution
-from streamal.learning.priors.base import PooledDistribution
 from streamal.learning.tasks import Task
 from streamal.messages import NONE_OF_THESE, Audit, Prediction, Target
 
@@ -164,7 +163,7 @@ class Predictions:
 
 def _is_known(distribution: PredictiveDistribution, task: Task) -> Bools | bool:
     """Whether a model that was given no label has something to go on."""
-    has_prior = distribution.has_prior if isinstance(distribution, PooledDistribution) else None
+    has_prior = distribution.has_prior
     has_opinion = task.has_opinion(distribution)
     return has_opinion if has_prior is None else has_prior | has_opinion
 

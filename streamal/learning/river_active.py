@@ -10,7 +10,7 @@ from river.base.typing import ClfTarget, FeatureName
 
 from streamal.config.budget import Share, parse_budget
 from streamal.errors import SettingsError
-from streamal.learning.models.gp.estimators import GPClassifier
+from streamal.learning.models.river_estimators import GPClassifier
 from streamal.learning.selection.budget import ShareBudgetManager
 
 WINDOW_LABELS = 10

@@ -19,7 +19,6 @@ from streamal.learning.frames import Examples, as_examples, as_ids
 from streamal.learning.models.factory import load_predictor
 from streamal.learning.novelty import Novelty
 from streamal.learning.predictions import Predictions
-from streamal.learning.priors.factory import load_priors
 from streamal.learning.tasks import Task, build_task
 from streamal.learning.threads import one_thread
 
@@ -33,7 +32,6 @@ class SavedModel:
         encoder: Encoder,
         task: Task,
         model: State,
-        priors: list[State],
         version: int,
         labels: int,
         rule: DecisionRule,
@@ -43,8 +41,8 @@ class SavedModel:
         """`audits` are the grades that the `rule` rests on. A pinned model goes on from them."""
         self.rule, self.audits, self._novelty = rule, audits, novelty
         self.settings, self.task, self.version, self.labels = settings, task.copy(), version, labels
-        self._encoder, self._model, self._priors = encoder, model, priors
-        self._predictor = load_priors(load_predictor(model, self.task), priors, self.task)
+        self._encoder, self._model = encoder, model
+        self._predictor = load_predictor(model, self.task)
 
     @one_thread
     def predict(self, examples: Examples, ids: Iterable[Any] | None = None) -> Predictions:
@@ -82,13 +80,13 @@ class SavedModel:
         )
         settings["classes"] = classes
         settings["costs"] = {} if costs is None else dict(zip(classes, costs, strict=True))
-        if self._priors:  # the user's own model may still give a class's earlier name
+        if self._model.get("priors"):  # the user's own model may still give a class's earlier name
             renamed = {old: self.task.meaning(old) for old in self.settings.class_aliases}
             settings["class_aliases"] = {old: new for old, new in renamed.items() if new in classes}
         facts = {"version": self.version, "labels": self.labels, "settings": settings}
         facts |= {"rule": self.rule.model_dump(), "audits": self.audits}
         facts |= {"novelty": self._novelty.export()} if self._novelty else {}
-        fitted = {"encoder": self._encoder.export(), "model": self._model, "priors": self._priors}
+        fitted = {"encoder": self._encoder.export(), "model": self._model}
         return model_file.pack(facts | fitted)
 
     @classmethod
@@ -102,9 +100,10 @@ class SavedModel:
             audits = np.array(state.get("audits", ()), float)
             novelty = Novelty.restore(state["novelty"]) if "novelty" in state else None
             facts = int(state["version"]), int(state["labels"]), rule, audits, novelty
-            model = cls(
-                settings, encoder, build_task(settings), state["model"], state["priors"], *facts
-            )
+            fitted = state["model"]
+            if "priors" in state:  # format 1 kept them beside the model
+                fitted = {"kind": "stack", "learners": fitted, "priors": state["priors"]}
+            model = cls(settings, encoder, build_task(settings), fitted, *facts)
             model.predict({}).as_dicts()  # parts that do not fit each other show now
         except StreamalError:
             raise

@@ -259,7 +259,7 @@ def test_an_example_dated_in_the_future_does_not_stop_the_clock():
     clock = Clock()
     learner = ActiveLearner(clock=clock)
     learner.learn([Label(id="odd", label="a", example={"x": 0.5}, seen_at=clock.now + 1e8)])
-    learner.teach(*split(blobs(10)))
+    learner.teach([{"x": x} for x in range(10)], ["b", "a"] * 5)
     assert learner.pipeline.clock.now == 11
 
 

@@ -79,8 +79,8 @@ def with_a_pickle(name, content):
     return array.getvalue() if name.endswith(".npy") else content
 
 
-def of_format_2(name, content):
-    return json.dumps(json.loads(content) | {"format": 2}) if name.endswith(".json") else content
+def of_format_3(name, content):
+    return json.dumps(json.loads(content) | {"format": 3}) if name.endswith(".json") else content
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def of_format_2(name, content):
         (lambda file: file.read_bytes()[:-500], "is damaged"),
         (lambda file: file.read_bytes()[:900] + b"!" * 9 + file.read_bytes()[909:], "is damaged"),
         (lambda file: rewritten(file, with_a_pickle), "is damaged"),
-        (lambda file: rewritten(file, of_format_2), "has format 2.*upgrade streamal"),
+        (lambda file: rewritten(file, of_format_3), "has format 3.*upgrade streamal"),
     ],
 )
 def test_a_bad_model_file_gets_one_line(file, tmp_path, spoil, message):
@@ -149,7 +149,7 @@ def test_frames_and_single_dicts_are_taken_like_lists():
 
 
 def test_the_settings_show_in_the_signature_and_the_help():
-    assert inspect.signature(ActiveLearner).parameters["audit_share"].default == 0.1
+    assert inspect.signature(ActiveLearner).parameters["seed"].default == 0
     assert all(name in ActiveLearner.__doc__ for name in LearnerSettings.model_fields)
 
 

@@ -64,9 +64,7 @@ def test_a_field_of_many_values_does_not_multiply_the_memory_of_a_refit():
 
 def test_kept_labels_stay_within_their_memory_when_fields_are_added():
     def labels(count, width):
-        zeros = np.zeros(count)
-        features = FeatureMatrix.of(np.zeros((count, width)))
-        return Labels(features, zeros, zeros.astype(int), zeros + 1, zeros, zeros, zeros > 0, zeros)
+        return Labels.of(FeatureMatrix.of(np.zeros((count, width))), np.zeros((count, 1)))
 
     sample = LabelSample(100_000, megabytes=1)
     sample.add(labels(10_000, 2))

@@ -8,8 +8,7 @@ import pytest
 from streamal import ActiveLearner, GPClassifier, GPRegressor
 from streamal.errors import SettingsError
 from streamal.learning.evaluation.simulation import Simulation
-from streamal.learning.models.base import TrainingData
-from tests.models.test_learning import blank, examples, learn, right, rows, stream
+from tests.models.test_learning import blank, examples, labels_of, learn, right, rows, stream
 
 
 def chessboard(count, seed=0):
@@ -67,23 +66,23 @@ def test_a_new_class_counts_at_once_though_the_trees_have_the_say():
     (numbers, labels), model = chessboard(3000), blank()
     learn(model, rows(numbers), labels, np.arange(3000))
     odd, ones = rows(np.full((8, 3), 1.6)), np.ones(8)
-    model.learn(TrainingData(odd, 3 * ones, ones, 3000 * ones, ones > 0, ones < 0))
+    model.learn(labels_of(odd, 3 * ones, 3000))
     assert right(model, odd.numbers, 3, 3001) == 1
 
 
 def test_labels_that_come_while_a_refit_runs_are_kept():
     rng, model = np.random.default_rng(0), blank()
     numbers, ones = rng.normal(size=(400, 2)), np.ones(400)
-    sides, flags = 1.0 * (numbers[:, 0] > 0), (ones > 0, ones < 0)
-    data = TrainingData(rows(numbers), sides, ones, ones.cumsum(), *flags)
+    sides = 1.0 * (numbers[:, 0] > 0)
+    data = labels_of(rows(numbers), sides, ones.cumsum())
     learn(model, rows(numbers[:200]), sides[:200], np.arange(200))
-    model.learn(data.take(np.arange(200, 400)))
+    model.learn(data[200:])
     odd, few = rows(np.full((1, 2), 6.0)), np.ones(1)
     while refit := model.due_refit():
         worker = threading.Thread(target=refit.run)
         worker.start()
         for _ in range(2):
-            model.learn(TrainingData(odd, 2 * few, few, 401 * few, few > 0, few < 0))
+            model.learn(labels_of(odd, 2 * few, 401))
             model.predict(rows(numbers), 401)
         worker.join()
         refit.apply()
@@ -138,12 +137,9 @@ def test_taught_positives_of_a_new_pattern_are_learned():
 
 def test_labels_that_count_for_less_give_way():
     numbers, model = np.random.default_rng(0).normal(size=(400, 2)), blank()
-    truth, is_lie, no = numbers[:, 0] > 0, np.arange(300) % 3 > 0, np.zeros(300, bool)
+    truth, is_lie = numbers[:, 0] > 0, np.arange(300) % 3 > 0
     targets, weights = 1.0 * (truth[:300] ^ is_lie), np.where(is_lie, 0.05, 1)
-    model.learn(TrainingData(rows(numbers[:300]), targets, weights, 1.0 * no, no, no))
-    while refit := model.due_refit():
-        refit.run()
-        refit.apply()
+    learn(model, rows(numbers[:300]), targets, 0, False, weights=weights)
     assert right(model, numbers[300:], truth[300:], 0) > 0.85
 
 

@@ -8,8 +8,8 @@ import pytest
 from river import checks, datasets, evaluate, feature_extraction, metrics, preprocessing
 
 from streamal.errors import InputError
-from streamal.learning.models.gp import estimators
-from streamal.learning.models.gp.estimators import GPClassifier, GPRegressor
+from streamal.learning.models import river_estimators
+from streamal.learning.models.river_estimators import GPClassifier, GPRegressor
 
 
 @pytest.mark.parametrize("model", [GPClassifier(), GPRegressor()], ids=str)
@@ -20,7 +20,7 @@ def test_rivers_own_checks_on_the_first_rows_of_their_data(model):
 
 
 def test_the_docstrings_examples():
-    failed, attempted = doctest.testmod(estimators)
+    failed, attempted = doctest.testmod(river_estimators)
     assert attempted
     assert not failed
 

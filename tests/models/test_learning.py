@@ -11,9 +11,9 @@ from streamal import ActiveLearner
 from streamal.learning.evaluation.simulation import Simulation
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.models.acquisition import Capability
-from streamal.learning.models.base import TrainingData
-from streamal.learning.models.default import DefaultModel
+from streamal.learning.models.labels import Choice, Labels
 from streamal.learning.models.likelihoods import Categorical, Gaussian
+from streamal.learning.models.stack import Stack
 from streamal.learning.strategies.error_reduction import error_reduction
 
 
@@ -30,16 +30,17 @@ def stream(numbers, labels):
 
 
 def blank(regression=False, seed=0, **params):
-    return DefaultModel(Gaussian() if regression else Categorical(), seed, params)
+    return Stack(Gaussian() if regression else Categorical(), seed, params)
 
 
-def learn(model, features, targets, ticks, from_stream=True):
-    ones = np.ones(len(targets))
-    flags = np.full(len(targets), from_stream), ones < 0
-    model.learn(TrainingData(features, 1.0 * targets, ones, 1.0 * ticks, *flags))
-    while refit := model.due_refit():
-        refit.run()
-        refit.apply()
+def labels_of(features, targets, times, from_stream=True, **columns):
+    choice = Choice.PICKED if from_stream else Choice.TAUGHT
+    return Labels.of(features, 1.0 * targets[:, None], times=times, choices=choice, **columns)
+
+
+def learn(model, *labels, **columns):
+    model.learn(labels_of(*labels, **columns))
+    model.refit()
 
 
 def taught(numbers, targets, step, regression=False, from_stream=True, **params):
@@ -75,6 +76,7 @@ def test_unlabeled_rows_carry_a_few_labels_along_their_clusters():
     few = np.r_[np.flatnonzero(labels == 0)[:4], np.flatnonzero(labels == 1)[:4]]
     alone, helped = (taught(numbers[few], labels[few], 8) for _ in range(2))
     helped.observe(rows(numbers))
+    helped.refit()
     assert right(helped, numbers, labels, 8) > right(alone, numbers, labels, 8)
 
 
@@ -116,8 +118,11 @@ def test_it_recovers_within_forty_labels_when_the_classes_swap():
 def test_history_sorted_by_class_is_no_reason_to_forget():
     numbers, labels = load_digits(return_X_y=True)
     order = np.argsort(labels[:400], kind="stable")
-    model = taught(numbers[order], labels[order], 400, from_stream=False)
-    assert right(model, numbers[400:], labels[400:], 400) > 0.8
+    learner = ActiveLearner()
+    learner.teach(examples(numbers[order]), labels[order])
+    assert (
+        np.mean(learner.predict(examples(numbers[400:])).values == labels[400:].astype(str)) > 0.8
+    )
 
 
 @pytest.mark.parametrize("direction", [1, -1])
@@ -126,8 +131,9 @@ def test_history_sorted_by_its_value_is_no_trend(direction):
     numbers = rng.normal(size=(500, 3))
     values = numbers @ [5, 3, -2] + rng.normal(size=500)
     order = np.argsort(direction * values[:400])
-    model = taught(numbers[order], values[order], 400, regression=True, from_stream=False)
-    assert np.abs(model.predict(rows(numbers[400:]), 400).values - values[400:]).mean() < 1.2
+    learner = ActiveLearner(task="regression")
+    learner.teach(examples(numbers[order]), values[order])
+    assert np.abs(learner.predict(examples(numbers[400:])).values - values[400:]).mean() < 1.2
 
 
 @pytest.mark.parametrize("regression", [False, True])

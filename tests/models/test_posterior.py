@@ -10,7 +10,7 @@ from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.models.acquisition import AcquisitionInput, Capability, Posterior
 from streamal.learning.models.gp.fit import Fit
 from streamal.learning.models.gp.kernel import CLASS_PRIOR, Kernel
-from streamal.learning.models.gp.space import Space
+from streamal.learning.models.gp.space import Located, Space
 from streamal.learning.models.gp.tuning import misfit
 from streamal.learning.strategies.error_reduction import EXPLORATION, error_reduction
 from tests.models.test_learning import blank, learn
@@ -24,7 +24,7 @@ def problem():
     kernel = Kernel(space, prior, rng.normal(0, 0.5, len(Kernel(space, prior).state)))
     return (
         kernel,
-        space.locate(rows, np.arange(200.0), np.arange(200) % 5 > 0),
+        space.locate(rows, np.arange(200.0)),
         np.sin(rows.numbers[:, :2]),
     )
 
@@ -66,8 +66,10 @@ def test_labels_outside_the_basis_still_count(problem):
 def test_the_gradient_of_the_marginal_likelihood(problem):
     kernel, located, outputs = problem
 
+    first = Located(located.inputs[:40], located.graph[:40], located.ticks[:40])
+
     def at(state):
-        return misfit(Kernel(kernel.space, kernel.prior, state), located[:40], outputs[:40])
+        return misfit(Kernel(kernel.space, kernel.prior, state), first, outputs[:40])
 
     numeric = approx_fprime(kernel.state, lambda state: at(state)[0], 1e-6)
     assert at(kernel.state)[1] == pytest.approx(numeric, abs=1e-3)

@@ -1,17 +1,21 @@
 """Exporting a model as data, and opening that again."""
 
 import copy
+import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
+import streamal
 from streamal.config.learner import LearnerSettings
 from streamal.errors import StreamalError
 from streamal.learning.features.matrix import FeatureMatrix
-from streamal.learning.models.base import TrainingData
 from streamal.learning.models.factory import build_model, load_predictor
+from streamal.learning.models.labels import Choice, Labels
+from streamal.learning.models.state import to_state
 from streamal.learning.tasks import build_task
 
 SMALL_GRAPH = {"nodes": 100, "eigenvectors": 8}
@@ -42,11 +46,11 @@ def fitted(count, **given):
     model, (features, targets) = build_model(settings, task, dict), table(count)
     targets = np.array([task.encode(each) for each in targets.tolist()])
     model.observe(features)
-    ones = np.ones(count)
-    model.learn(TrainingData(features, targets, ones, ones.cumsum(), ones > 0, ones < 0))
-    while refit := model.due_refit():
-        refit.run()
-        refit.apply()
+    if count:
+        model.learn(
+            Labels.of(features, 1.0 * targets, times=np.arange(count), choices=Choice.PICKED)
+        )
+    model.refit()
     return model, task
 
 
@@ -68,7 +72,7 @@ def assert_same(first, second):
 @pytest.mark.parametrize("settings", MODELS)
 def test_a_loaded_copied_or_pickled_model_predicts_as_the_live_one(settings, count):
     (model, task), rows = fitted(count, **settings), table(50, seed=1)[0]
-    state, live = model.export(count + 5), model.predict(rows, count + 5)
+    state, live = to_state(model.predictor(count + 5)), model.predict(rows, count + 5)
     for holder, key in leaves(state):
         value = holder[key]
         is_plain = value is None or type(value) in (str, int, float, bool)
@@ -82,7 +86,7 @@ def test_a_loaded_copied_or_pickled_model_predicts_as_the_live_one(settings, cou
 @pytest.mark.parametrize("settings", MODELS[:5])
 def test_damage_anywhere_raises_an_ordinary_error_at_worst(settings):
     (model, task), rows = fitted(600, **settings), table(5, seed=1)[0]
-    state, refused = model.export(600), 0
+    state, refused = to_state(model.predictor(600)), 0
     for holder, key in leaves(state):
         sound = holder[key]
         damages = [None, "text", -1, 10**12, np.nan]
@@ -99,9 +103,20 @@ def test_damage_anywhere_raises_an_ordinary_error_at_worst(settings):
 
 def test_a_model_of_another_task_is_refused():
     with pytest.raises(ValueError, match="not for this task"):
-        load_predictor(fitted(20)[0].export(20), fitted(0, task="regression")[1])
+        load_predictor(to_state(fitted(20)[0].predictor(20)), fitted(0, task="regression")[1])
 
 
 def test_a_river_model_says_what_is_possible():
     with pytest.raises(StreamalError, match=r"data only.*pickle the ActiveLearner"):
-        fitted(0, model="naive_bayes.GaussianNB")[0].export(0)
+        to_state(fitted(0, model="naive_bayes.GaussianNB")[0].predictor(0))
+
+
+def test_models_of_format_1_give_the_predictions_that_they_gave():
+    """Release 0.2.0 wrote these files and their predictions. They must never be written again."""
+    folder = Path(__file__).parent / "format_1"
+    models = {path.stem: streamal.load(path) for path in folder.glob("*.streamal")}
+    for then in map(json.loads, (folder / "predictions.jsonl").read_text().splitlines()):
+        (now,) = models[then["model"]].predict(then["example"]).as_dicts()
+        for name in ("prediction", "probabilities", "interval"):
+            assert now.get(name) == pytest.approx(then[name], abs=1e-4), then
+    assert len(models) == 7

@@ -42,7 +42,7 @@ def fit(prior, spectral, rows, classes):
     field = GaussianField(prior, spectral.take(rows), classes, 2)
     return AcquisitionInput(
         SIZE,
-        field.distribution(spectral),
+        field.readout(spectral),
         field.posterior(spectral, spectral, spectral.take(NOTHING)),
     )
 

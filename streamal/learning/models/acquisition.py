@@ -1,6 +1,6 @@
 """What a model tells the strategies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from streamal.learning.arrays import Floats, Ints
 from streamal.learning.distribution import PredictiveDistribution
+from streamal.messages import Example
 
 
 class Capability(StrEnum):
@@ -82,3 +83,5 @@ class AcquisitionInput:
     """(references, dimensions)"""
     costs: Floats | None = None
     """(classes,). The cost of missing each class, where they differ. The caller sets it."""
+    examples: Sequence[Example] = ()
+    """The candidates as they came. The caller sets it."""

@@ -1,42 +1,15 @@
 """What a pipeline asks of a model."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
-from streamal.learning.arrays import Bools, Floats, Ints, State
 from streamal.learning.distribution import PredictiveDistribution
+from streamal.learning.features.encoder import Encoder
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
+from streamal.learning.models.labels import Labels
 from streamal.learning.threads import one_thread
-
-
-@dataclass(frozen=True, slots=True)
-class TrainingData:
-    """Labelled rows. Each array has one entry a row."""
-
-    features: FeatureMatrix
-    targets: Floats
-    """Class indexes or values."""
-    weights: Floats
-    """Above 0 and at most 1: how far each label is trusted, against a person's."""
-    ticks: Floats
-    """When each example happened, on the clock that `Model` describes."""
-    from_stream: Bools
-    """True for a queried row. A taught one says nothing of how common its class has become."""
-    is_audit: Bools
-    """True for a queried row that was drawn at random, rather than picked for being hard."""
-    delays: Floats | None = None
-    """The ticks from each row's own until its label came, where that is known."""
-
-    def __len__(self) -> int:
-        return len(self.targets)
-
-    def take(self, rows: Ints) -> "TrainingData":
-        numbers = self.targets[rows], self.weights[rows], self.ticks[rows]
-        flags = self.from_stream[rows], self.is_audit[rows]
-        delays = None if self.delays is None else self.delays[rows]
-        return TrainingData(self.features.take(rows), *numbers, *flags, delays)
 
 
 class Refit:
@@ -56,57 +29,65 @@ class Refit:
         self._adopt(self._result)
 
 
-class Predictor(Protocol):
-    """A model as it was when it was saved. It predicts, and learns nothing."""
+class Predictor(ABC):
+    """A model as it was at one moment. One that is a frozen dataclass can be saved."""
 
-    def predict(self, features: FeatureMatrix) -> PredictiveDistribution: ...
+    @abstractmethod
+    def predict(self, features: FeatureMatrix) -> PredictiveDistribution:
+        """Probabilities have one column for each class that was known."""
 
 
-class Model(Protocol):
+class Model(ABC):
     """Learns from batches. After a correction a new one is built, so none has to unlearn.
 
-    A tick is the stream's clock for forgetting. It advances by one for each item that is asked
-    about or taught, so it stands still while the stream is quiet.
+    It never starts slow work itself: it says what is due, and its caller decides when to do that.
     """
 
-    @property
-    def offers(self) -> frozenset[Capability]:
-        """What `examine` can supply."""
+    offers: frozenset[Capability]
+    """What `examine` can supply."""
 
     @property
     def batch_labels(self) -> int:
         """How many labels may wait to be handled together, at next to no cost in accuracy."""
+        return 1
 
+    def follow(self, encoder: Encoder) -> None:  # noqa: B027
+        """Take note of the encoder that rows come from."""
+
+    @abstractmethod
     def observe(self, features: FeatureMatrix) -> None:
         """See unlabeled rows. Every example passes through here, so it must be cheap."""
 
-    def learn(self, data: TrainingData) -> int:
+    @abstractmethod
+    def learn(self, labels: Labels) -> int:
         """Learn one label or thousands. Returns how many rows failed."""
 
-    def due_refit(self, spacing: float = 1) -> Refit | None:
-        """Slow fitting that is due. The caller applies each before it asks for the next.
+    def due_refit(self, *, urgent: bool = False) -> Refit | None:
+        """Slow fitting that is due. If `urgent`, only that without which it knows next to nothing.
 
-        Routine refits wait for up to `spacing` times as many labels as usual. A drift does not.
+        The caller applies each before it asks for the next, unless that is an urgent one.
         """
+        return None
 
-    def predict(self, features: FeatureMatrix, tick: float) -> PredictiveDistribution:
-        """Score rows. Probabilities have one column for each class known now."""
+    @abstractmethod
+    def predictor(self, time: float) -> Predictor:
+        """The model as it stands at a `time` of the clock of its labels. Nothing is fitted."""
 
+    @abstractmethod
     def examine(
         self,
         candidates: FeatureMatrix,
         pending: FeatureMatrix,
-        tick: float,
+        time: float,
         needs: frozenset[Capability],
     ) -> AcquisitionInput:
         """Describe a few candidates in depth, counting the `pending` queries as answered."""
 
-    def export(self, tick: float) -> State:
-        """What `factory.load_predictor` needs to predict as this model does at `tick`."""
+    def predict(self, features: FeatureMatrix, time: float) -> PredictiveDistribution:
+        return self.predictor(time).predict(features)
 
-
-def run_due_refits(model: Model) -> None:
-    """Do all the slow fitting that is due, on the caller's thread."""
-    while refit := model.due_refit():
-        refit.run()
-        refit.apply()
+    def refit(self, *, urgent: bool = False) -> None:
+        """Do the slow fitting that is due, on the caller's thread."""
+        while refit := self.due_refit(urgent=urgent):
+            refit.run()
+            refit.apply()

@@ -2,27 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from streamal.learning.arrays import Floats, State
+from streamal.learning.arrays import Floats
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
-from streamal.learning.models.base import Model, Predictor, Refit, TrainingData
+from streamal.learning.models.base import Model, Predictor, Refit
+from streamal.learning.models.labels import Labels
 
 COMMITTEE = "committee"
 
 
 @dataclass(frozen=True)
-class CommitteePredictor:
-    members: Sequence[Predictor]
+class CommitteePredictor(Predictor):
+    kind: ClassVar[str] = COMMITTEE
+    members: tuple[Predictor, ...]
 
     def predict(self, features: FeatureMatrix) -> PredictiveDistribution:
         return _vote([member.predict(features) for member in self.members])[0]
 
 
-class Committee:
+class Committee(Model):
     """Predicts the mean of its members. A member that fails on a row gets the others' mean."""
 
     def __init__(self, members: Sequence[Model], bagged: Sequence[bool], seed: int) -> None:
@@ -30,10 +33,7 @@ class Committee:
         self._members, self._bagged = members, bagged
         self._rng = np.random.default_rng(seed)
         self._has_learned = False
-
-    @property
-    def offers(self) -> frozenset[Capability]:
-        return self._members[0].offers | {Capability.COMMITTEE}
+        self.offers = members[0].offers | {Capability.COMMITTEE}
 
     @property
     def batch_labels(self) -> int:
@@ -43,11 +43,11 @@ class Committee:
         for member in self._members:
             member.observe(features)
 
-    def due_refit(self, spacing: float = 1) -> Refit | None:
-        return next(filter(None, (member.due_refit(spacing) for member in self._members)), None)
+    def due_refit(self, *, urgent: bool = False) -> Refit | None:
+        return next(filter(None, (each.due_refit(urgent=urgent) for each in self._members)), None)
 
-    def learn(self, data: TrainingData) -> int:
-        features = data.features
+    def learn(self, labels: Labels) -> int:
+        features = labels.features
         # Drawn a label at a time, so that batching does not change who learns what.
         draws = self._rng.poisson(size=(len(features), len(self._members)))
         counts = np.where(self._bagged, draws, 1)
@@ -57,25 +57,22 @@ class Committee:
         for member, times in zip(self._members, counts.T, strict=True):
             rows = np.repeat(np.arange(len(features)), times)
             if len(rows):
-                failures.append(member.learn(data.take(rows)))
+                failures.append(member.learn(labels[rows]))
         return min(len(features), *failures) if failures else 0
 
-    def predict(self, features: FeatureMatrix, tick: float) -> PredictiveDistribution:
-        return _vote([member.predict(features, tick) for member in self._members])[0]
-
-    def export(self, tick: float) -> State:
-        return {"kind": COMMITTEE, "members": [member.export(tick) for member in self._members]}
+    def predictor(self, time: float) -> Predictor:
+        return CommitteePredictor(tuple(member.predictor(time) for member in self._members))
 
     def examine(
         self,
         candidates: FeatureMatrix,
         pending: FeatureMatrix,
-        tick: float,
+        time: float,
         needs: frozenset[Capability],
     ) -> AcquisitionInput:
         first, *others = self._members
-        batch = first.examine(candidates, pending, tick, needs - {Capability.COMMITTEE})
-        opinions = [batch.distribution, *(member.predict(candidates, tick) for member in others)]
+        batch = first.examine(candidates, pending, time, needs - {Capability.COMMITTEE})
+        opinions = [batch.distribution, *(member.predict(candidates, time) for member in others)]
         batch.distribution, batch.votes = _vote(opinions)
         return batch
 

@@ -1,8 +1,9 @@
 """Models by name."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,28 +14,24 @@ from streamal.config.strategy import CommitteeParams, Member
 from streamal.errors import SettingsError
 from streamal.learning.arrays import State
 from streamal.learning.features.matrix import FeatureMatrix
+from streamal.learning.features.roles import Role, Roles
+from streamal.learning.imports import load_named
 from streamal.learning.models.base import Model, Predictor
-from streamal.learning.models.committee import COMMITTEE, Committee, CommitteePredictor
-from streamal.learning.models.default import DefaultModel, DefaultPredictor
-from streamal.learning.models.estimators import is_factory, make_estimator
-from streamal.learning.models.gp.estimators import GPClassifier, GPRegressor
+from streamal.learning.models.committee import COMMITTEE, Committee
 from streamal.learning.models.graph.field import PRIORS
-from streamal.learning.models.graph_model import GraphModel, GraphPredictor
+from streamal.learning.models.graph.model import GraphModel
 from streamal.learning.models.likelihoods import likelihood_of
+from streamal.learning.models.members import OtherModel
+from streamal.learning.models.priors.base import Prior
+from streamal.learning.models.priors.class_names import ClassNamePrior, class_texts
+from streamal.learning.models.priors.field import FieldPrior
+from streamal.learning.models.river_estimators import GPClassifier, GPRegressor
 from streamal.learning.models.river_model import RiverModel
+from streamal.learning.models.stack import Stack
 from streamal.learning.models.state import from_state, require
 from streamal.learning.tasks import Task
 from streamal.messages import Example
 
-BUILT_IN: dict[str, Callable[[Task, int, Mapping[str, Any]], Model]] = {
-    "gp": lambda task, seed, params: DefaultModel(likelihood_of(task), seed, params, task.classes),
-    **{name: partial(GraphModel, prior) for name, prior in PRIORS.items()},
-}
-"""Each takes the task, a seed and the `model_params`."""
-PREDICTORS: dict[str, type[Predictor]] = {
-    DefaultPredictor.kind: DefaultPredictor,
-    GraphPredictor.kind: GraphPredictor,
-}
 DEFAULT_ESTIMATORS = {"classification": GPClassifier, "regression": GPRegressor}
 COPIES = 5
 """The size of a committee for which only one model is named."""
@@ -54,31 +51,52 @@ def build_model(
 
     A given `estimator` is copied, never changed. A list of them makes a committee.
     """
+    build, priors = partial(_build, settings, flatten, estimator), list(_priors(settings, task))
+    if not isinstance(model := build(task), Stack) and priors:
+        member = OtherModel(model, task, build)
+        model = Stack(likelihood_of(task), settings.seed, {}, task.classes, member)
+    if isinstance(model, Stack):
+        model.priors = priors
+    return model
+
+
+def _build(
+    settings: LearnerSettings, flatten: Callable[[Example], Example], estimator: Any, task: Task
+) -> Model:
     factory = _Factory(task, flatten)
     if estimator is None:
         return factory.by_name(settings.model, settings.model_params, settings.seed)
     return factory.by_estimator(estimator, settings.model_params, settings.seed)
 
 
+def _priors(settings: LearnerSettings, task: Task) -> Iterator[Prior]:
+    if settings.class_descriptions and not settings.classes:
+        raise SettingsError("class_descriptions needs classes")
+    if settings.classes and task.link == "softmax" and (texts := class_texts(settings, task)):
+        yield ClassNamePrior(texts, bool(settings.text_encoder))
+    if (field := settings.prior_field) is None:
+        return
+    if task.link == "sigmoid":
+        raise SettingsError(f"prior_field does not apply to {task.name}")
+    # A field that is not stored with the labels could not be judged by them.
+    if (role := Roles(settings).role_by_settings(field)) in (Role.EXCLUDED, Role.LABEL):
+        raise SettingsError(f"{field} is the prior_field, but is also {role.value}")
+    yield FieldPrior(settings, task)
+
+
 def load_predictor(state: State, task: Task) -> Predictor:
-    """Open what `Model.export` gave. Raises ValueError if it is damaged or is not for `task`."""
+    """Raises ValueError if the saved predictor is damaged, or is not for `task`."""
     try:
-        predictor = _load(state)
+        predictor = from_state(Predictor, state, task)  # type: ignore[type-abstract]
         with np.errstate(all="ignore"):  # arrays that do not fit together fail on any row
-            trial = predictor.predict(FeatureMatrix.of(np.empty((2, 0))))
+            trial = predictor.predict(
+                replace(FeatureMatrix.of(np.empty((2, 0))), examples=[{}, {}])
+            )
     except (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
         raise ValueError(f"the model's parts do not fit together: {error!r}") from None
-    require(
-        trial.shape == (2, *likelihood_of(task).shape(len(task.classes))),
-        "the model is not for this task and its classes",
-    )
+    shape = (2, len(task.classes)) if likelihood_of(task).has_classes else (2,)
+    require(trial.shape == shape, "the model is not for this task and its classes")
     return predictor
-
-
-def _load(state: State) -> Predictor:
-    if state["kind"] == COMMITTEE:
-        return CommitteePredictor([_load(member) for member in state["members"]])
-    return from_state(PREDICTORS[state["kind"]], state)
 
 
 @dataclass(frozen=True)
@@ -97,14 +115,16 @@ class _Factory:
                 seed,
                 lambda member, seed: self.by_name(member.model, member.params, seed),
             )
-        if "." in name or is_factory(name):
-            return self._wrap(make_estimator(name, params, seed), is_factory(name), seed)
-        if built_in not in BUILT_IN:
+        if "." in name or ":" in name:
+            return self._wrap(_make_estimator(name, params, seed), ":" in name, seed)
+        if built_in == "gp":
+            return Stack(likelihood_of(self.task), seed, params, self.task.classes)
+        if built_in not in PRIORS:
             raise SettingsError(
-                f"cannot load model {name}: give one of {', '.join([*BUILT_IN, COMMITTEE])}, a "
-                "River class such as river.forest.AMFClassifier, or package.module:function"
+                f"cannot load model {name}: give one of {', '.join(['gp', *PRIORS, COMMITTEE])}, a "
+                "River class such as river.forest.AMFClassifier, or package.module:name"
             )
-        return BUILT_IN[built_in](self.task, seed, params)
+        return GraphModel(PRIORS[built_in], self.task, seed, params)
 
     def by_estimator(self, estimator: Any, params: Mapping[str, Any], seed: int) -> Model:
         if isinstance(estimator, str):
@@ -128,6 +148,19 @@ class _Factory:
         if is_default and not estimator.has_learned:
             return self.by_name("gp", {}, seed if estimator.seed is None else estimator.seed)
         return RiverModel(estimator, self.task, self.flatten if takes_raw_fields else None)
+
+
+def _make_estimator(name: str, params: Mapping[str, Any], seed: int) -> Any:
+    """Call `river.tree.HoeffdingTreeClassifier` (`river.` is optional) or `module:name`."""
+    is_whole = ":" in name or name.startswith(("river.", "streamal."))
+    make = load_named(name if is_whole else f"river.{name}", "model")
+    if hasattr(make, "learn_one") and not isinstance(make, type):
+        return copy.deepcopy(make)
+    try:
+        seeded = {"seed": seed} if "seed" in inspect.signature(make).parameters else {}
+        return make(**seeded | dict(params))
+    except Exception as error:
+        raise SettingsError(f"cannot build model {name}: {error}") from None
 
 
 def _committee(

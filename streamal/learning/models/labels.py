@@ -1,7 +1,9 @@
-"""Labels as a model keeps them, and a bounded sample of them."""
+"""A batch of labels, in the one shape that every model takes, and a bounded sample of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -14,27 +16,71 @@ CLASS_FLOOR_SHARE = 0.05
 _LOOSE_PARTS = 64
 
 
+class Choice(IntEnum):
+    """How an example came to be labelled. `sampling` turns that into its time and its weight."""
+
+    SURPLUS = -1
+    """Taught, and of a class that is taught beyond its share of the stream."""
+    TAUGHT = 0
+    """Nobody asked, so it may be there because of its label."""
+    OUTCOME = 1
+    """Asked about, but answered by an outcome, which perhaps only one class has."""
+    PICKED = 2
+    """Picked by a strategy, and answered whatever its class."""
+    DRAWN = 3
+    """Drawn at random, and answered whatever its class."""
+
+
 @dataclass(frozen=True, slots=True)
 class Labels:
     """Each array has one entry a label. None is ever changed, so threads may share them."""
 
     features: FeatureMatrix = field(default_factory=FeatureMatrix)
-    targets: Floats = field(default_factory=lambda: np.empty(0))
-    strata: Ints = field(default_factory=lambda: np.empty(0, np.intp))
-    """The class, or 0 throughout for a task that has none."""
+    targets: Floats = field(default_factory=lambda: np.empty((0, 1)))
+    """Two-dimensional. A row holds a value, or the indexes of its classes and then -1."""
     weights: Floats = field(default_factory=lambda: np.empty(0))
+    """Above 0 and at most 1: how far each label is trusted, against a person's."""
     times: Floats = field(default_factory=lambda: np.empty(0))
+    """When each example happened, on the `Clock`."""
     delays: Floats = field(default_factory=lambda: np.empty(0))
-    from_stream: Bools = field(default_factory=lambda: np.empty(0, bool))
+    """The ticks from then until its label came."""
+    choices: Ints = field(default_factory=lambda: np.empty(0, int))
+    is_machine: Bools = field(default_factory=lambda: np.empty(0, bool))
+    strata: Ints = field(default_factory=lambda: np.empty(0, int))
+    """The class, or 0 throughout for a task that has not one a row. The model sets it."""
     lots: Floats = field(default_factory=lambda: np.empty(0))
-    """A fixed random number below 1 for each label, so that every subsample picks the same ones."""
+    """The model's random number below 1 for each, so that every subsample picks the same ones."""
+
+    @classmethod
+    def of(cls, features: FeatureMatrix, targets: Floats, **columns: Any) -> "Labels":
+        """A column may be given as one value. By default, people taught them at time 0."""
+        empty, given = cls(), {"weights": 1} | columns
+        arrays = (
+            np.full(len(targets), given.get(name, 0), getattr(empty, name).dtype)
+            for name in _COLUMNS[1:]
+        )
+        return cls(features, targets, *arrays)
 
     @classmethod
     def join(cls, parts: Sequence["Labels"]) -> "Labels":
+        """Their examples stay, if every part has them."""
         if len(parts) < 2:
             return parts[0] if parts else cls()
-        columns = (np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS)
-        return cls(FeatureMatrix.join([part.features for part in parts]), *columns)
+        features = FeatureMatrix.join([part.features for part in parts])
+        if all(len(part.features.examples) == len(part) for part in parts):
+            examples = [example for part in parts for example in part.features.examples]
+            features = replace(features, examples=examples)
+        columns = (np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS[1:])
+        return cls(features, join_widening([part.targets for part in parts], -1), *columns)
+
+    @property
+    def from_stream(self) -> Bools:
+        """Only such labels tell of drift, or of how well the stream is predicted."""
+        return self.choices > Choice.TAUGHT
+
+    @property
+    def is_surplus(self) -> Bools:
+        return np.asarray(self.choices == Choice.SURPLUS)
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -58,6 +104,16 @@ class Labels:
 
 
 _COLUMNS = [each.name for each in fields(Labels)][1:]
+
+
+def join_widening(parts: Sequence[Floats], missing: float = 0) -> Floats:
+    """Stack arrays, of which the narrower lack their last columns."""
+    joined = np.full((sum(map(len, parts)), max(part.shape[1] for part in parts)), 1.0 * missing)
+    start = 0
+    for part in parts:
+        joined[start : start + len(part), : part.shape[1]] = part
+        start += len(part)
+    return joined
 
 
 class LabelSample:

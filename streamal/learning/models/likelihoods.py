@@ -1,22 +1,16 @@
 """All that the models must know of a task, as one object for each."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
 
 from streamal.learning.arrays import Floats, Ints
 from streamal.learning.models.acquisition import Capability
-from streamal.learning.models.gp.kernel import CLASS_PRIOR, VALUE_PRIOR, Hyperprior
-from streamal.learning.models.gp.outputs import (
-    ClassOutputs,
-    IndicatorOutputs,
-    Outputs,
-    ValueOutputs,
-)
 from streamal.learning.models.links import (
+    ACTIVATIONS,
     LinearPool,
     Link,
     LogisticPool,
@@ -24,110 +18,104 @@ from streamal.learning.models.links import (
     flattened,
     log_odds,
     log_shares,
-    softmax,
 )
+from streamal.learning.models.outputs import ClassOutputs, IndicatorOutputs, Outputs, ValueOutputs
 from streamal.learning.models.stacking import (
-    Stack,
+    Weights,
     least_squares_stack,
     logistic_stack,
     softmax_stack,
 )
 from streamal.learning.tasks import Task
-from streamal.learning.tasks.multilabel import Multilabel
 
 FIRST_OF_CLASS = 0.25
 """The weight of a forecast that could not know the class. Such labels are sought, and run out."""
 
 
-class Likelihood(Protocol):
-    prior: Hyperprior
-    """Of the process's kernel."""
-    capabilities: frozenset[Capability]
-    """What any model offers for this task."""
+class Likelihood(ABC):
     activation: str
     """Turns a batch learner's scores into its outputs: one of `links.ACTIVATIONS`."""
+    capabilities = frozenset[Capability]()
+    """What any model offers for this task."""
+    has_classes = True
 
-    def shape(self, classes: int) -> tuple[int, ...]:
-        """That of one row's prediction."""
+    def width(self, classes: int, targets: Floats) -> int:
+        """The number of outputs, given that of the known classes."""
+        return max(classes, int(targets.max(initial=-1)) + 1) if self.has_classes else 1
 
-    def width(self, classes: int, strata: int) -> int:
-        """The number of outputs, given those of the known classes and of the labels' strata."""
+    def columns(self, targets: Floats, classes: int) -> Floats:
+        """A column for each class, with 1 where a row has it, or else one of values."""
+        return ClassOutputs().encode(targets, classes) if self.has_classes else targets
 
     def strata(self, targets: Floats) -> Ints:
         """The groups of which a sample of labels should keep some each."""
-
-    def outputs(self, targets: Floats) -> Outputs:
-        """An encoding of the targets that suits those given."""
+        return np.zeros(len(targets), np.intp)
 
     def slopes(self, scores: Floats, outputs: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood's gradient by each score, and its curvature."""
+        shares = ACTIVATIONS[self.activation](scores)
+        return outputs - shares, shares * (1 - shares)
 
+    @abstractmethod
+    def outputs(self, targets: Floats) -> Outputs:
+        """An encoding of the targets that suits those given."""
+
+    @abstractmethod
     def comparable(self, output: Floats, forecasts: Floats, floor: float) -> Floats:
         """A batch learner's output as the pool adds it up, given the process's `forecasts`."""
 
-    def stack(
-        self, forecasts: Sequence[Floats], targets: Floats, weights: Floats, own: Link
-    ) -> Stack:
+    @abstractmethod
+    def weigh(
+        self,
+        parts: list[Floats],
+        targets: Floats,
+        counts: Floats,
+        own: Link,
+        start: Sequence[float],
+    ) -> Weights:
         """Weigh comparable forecasts. The first are the process's, with its `own` link."""
 
-    def pooled(self, own: Link, stack: Stack) -> Link: ...
+    @abstractmethod
+    def pooled(self, own: Link, weights: Weights) -> Link: ...
 
 
-class Categorical:
-    prior = CLASS_PRIOR
-    capabilities = frozenset({Capability.PROBABILITIES})
+class Categorical(Likelihood):
     activation = "softmax"
-
-    def shape(self, classes: int) -> tuple[int, ...]:
-        return (classes,)
-
-    def width(self, classes: int, strata: int) -> int:
-        return max(classes, strata)
+    capabilities = frozenset({Capability.PROBABILITIES})
 
     def strata(self, targets: Floats) -> Ints:
-        return targets.astype(np.intp)
+        return targets[:, 0].astype(np.intp)
 
     def outputs(self, targets: Floats) -> Outputs:
         return ClassOutputs()
 
-    def slopes(self, scores: Floats, outputs: Floats) -> tuple[Floats, Floats]:
-        shares = softmax(scores)
-        return outputs - shares, shares * (1 - shares)
-
     def comparable(self, output: Floats, forecasts: Floats, floor: float) -> Floats:
         return log_shares(output, forecasts, floor) - math.log(floor)  # 0 for an unknown class
 
-    def stack(
-        self, forecasts: Sequence[Floats], targets: Floats, weights: Floats, own: Link
-    ) -> Stack:
+    def weigh(
+        self,
+        parts: list[Floats],
+        targets: Floats,
+        counts: Floats,
+        own: Link,
+        start: Sequence[float],
+    ) -> Weights:
         assert isinstance(own, LogLinearPool)
-        classes, (means, *others) = self.strata(targets), forecasts
-        is_first = means[np.arange(len(classes)), classes] == 0
-        parts = np.array([flattened(means, own.knee), *others])
-        return softmax_stack(
-            parts, classes, np.where(is_first, FIRST_OF_CLASS, 1) * weights, own.weights[0]
-        )
+        classes, (means, *others) = self.strata(targets), parts
+        if len(start) == 1:
+            counts = counts * np.where(means[np.arange(len(classes)), classes], 1, FIRST_OF_CLASS)
+        logits = np.array([flattened(means, own.knee), *others])
+        return softmax_stack(logits, classes, counts, own.weights[0], start)
 
-    def pooled(self, own: Link, stack: Stack) -> Link:
+    def pooled(self, own: Link, weights: Weights) -> Link:
         assert isinstance(own, LogLinearPool)
-        return LogLinearPool(
-            stack.weights, own.floor, own.knee, stack.sure_lead, float(own.weights[0])
-        )
+        alone = float(own.weights[0])
+        return replace(own, weights=weights.weights, sure_lead=weights.sure_lead, sure_weight=alone)
 
 
-class Gaussian:
-    prior = VALUE_PRIOR
-    capabilities = frozenset[Capability]()
+class Gaussian(Likelihood):
     activation = "identity"
-
-    def shape(self, classes: int) -> tuple[int, ...]:
-        return ()
-
-    def width(self, classes: int, strata: int) -> int:
-        return 1
-
-    def strata(self, targets: Floats) -> Ints:
-        return np.zeros(len(targets), np.intp)
+    has_classes = False
 
     def outputs(self, targets: Floats) -> Outputs:
         return ValueOutputs(targets)
@@ -138,62 +126,52 @@ class Gaussian:
     def comparable(self, output: Floats, forecasts: Floats, floor: float) -> Floats:
         return output
 
-    def stack(
-        self, forecasts: Sequence[Floats], targets: Floats, weights: Floats, own: Link
-    ) -> Stack:
-        return least_squares_stack(np.array(forecasts)[:, :, 0] - targets, weights)
+    def weigh(
+        self,
+        parts: list[Floats],
+        targets: Floats,
+        counts: Floats,
+        own: Link,
+        start: Sequence[float],
+    ) -> Weights:
+        return least_squares_stack((np.array(parts) - targets)[:, :, 0], counts, len(start) - 1)
 
-    def pooled(self, own: Link, stack: Stack) -> Link:
+    def pooled(self, own: Link, weights: Weights) -> Link:
         assert isinstance(own, LinearPool)
-        squares = np.array([own.least_square, own.square_per_novelty]) * stack.narrowing**2
-        return LinearPool(stack.weights, own.offset, own.factor, *squares.tolist())
+        squares = np.array([own.least_square, own.square_per_novelty]) * weights.narrowing**2
+        return LinearPool(weights.weights, own.offset, own.factor, *squares.tolist())
 
 
-class Bernoulli:
-    """Several classes an example. A target is the number of a set, as `indicators` spells it."""
+class Bernoulli(Likelihood):
+    """Several classes an example."""
 
-    prior = CLASS_PRIOR
-    capabilities = frozenset[Capability]()
     activation = "sigmoid"
 
-    def __init__(self, indicators: Callable[[Floats], Floats]) -> None:
-        self._indicators = indicators
-
-    def shape(self, classes: int) -> tuple[int, ...]:
-        return (classes,)
-
-    def width(self, classes: int, strata: int) -> int:
-        return classes
-
-    def strata(self, targets: Floats) -> Ints:
-        return np.zeros(len(targets), np.intp)
-
     def outputs(self, targets: Floats) -> Outputs:
-        return IndicatorOutputs(self._indicators)
-
-    def slopes(self, scores: Floats, outputs: Floats) -> tuple[Floats, Floats]:
-        shares = expit(scores)
-        return outputs - shares, shares * (1 - shares)
+        return IndicatorOutputs()
 
     def comparable(self, output: Floats, forecasts: Floats, floor: float) -> Floats:
         return log_odds(output, forecasts, floor) + math.log1p(1 / floor)  # 0 for an unknown class
 
-    def stack(
-        self, forecasts: Sequence[Floats], targets: Floats, weights: Floats, own: Link
-    ) -> Stack:
+    def weigh(
+        self,
+        parts: list[Floats],
+        targets: Floats,
+        counts: Floats,
+        own: Link,
+        start: Sequence[float],
+    ) -> Weights:
         assert isinstance(own, LogisticPool)
-        logits = np.array(forecasts)
+        logits = np.array(parts)
         logits[0] -= 0.5
         logits[1:] -= math.log1p(1 / own.floor)
-        truths = self.outputs(targets).encode(targets, logits.shape[2])
-        return logistic_stack(logits, truths, weights, own.weights[0])
+        truths = self.columns(targets, logits.shape[2])
+        return logistic_stack(logits, truths, counts, own.weights[0])
 
-    def pooled(self, own: Link, stack: Stack) -> Link:
+    def pooled(self, own: Link, weights: Weights) -> Link:
         assert isinstance(own, LogisticPool)
-        return LogisticPool(stack.weights[:-1], own.floor, float(stack.weights[-1]))
+        return LogisticPool(weights.weights[:-1], own.floor, float(weights.weights[-1]))
 
 
 def likelihood_of(task: Task) -> Likelihood:
-    if isinstance(task, Multilabel):
-        return Bernoulli(task.indicators)
-    return Gaussian() if task.name == "regression" else Categorical()
+    return {each.activation: each for each in (Categorical(), Gaussian(), Bernoulli())}[task.link]

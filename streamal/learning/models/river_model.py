@@ -13,14 +13,14 @@ import narwhals.stable.v2 as narwhals
 import numpy as np
 from river.base import Classifier
 
-from streamal.errors import SettingsError, StreamalError
-from streamal.learning.arrays import State
+from streamal.errors import SettingsError
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.reservoir import Reservoir
 from streamal.learning.features.scaling import Scaler
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
-from streamal.learning.models.base import TrainingData
+from streamal.learning.models.base import Model, Predictor
+from streamal.learning.models.labels import Labels
 from streamal.learning.models.likelihoods import likelihood_of
 from streamal.learning.tasks import Task
 from streamal.messages import Example
@@ -35,7 +35,7 @@ LEAST_FOR_A_FRAME = 16
 Row = dict[str, Any]
 
 
-class RiverModel:
+class RiverModel(Model):
     """Feeds the estimator scaled numbers or, given `flatten`, the fields as they are.
 
     Whatever the estimator raises or returns for one row costs that row only.
@@ -44,8 +44,8 @@ class RiverModel:
     def __init__(
         self, estimator: Any, task: Task, flatten: Callable[[Example], Row] | None = None
     ) -> None:
-        self._capabilities = likelihood_of(task).capabilities
-        self._predicts_values = Capability.PROBABILITIES not in self._capabilities
+        self.offers = likelihood_of(task).capabilities | {Capability.GEOMETRY}
+        self._predicts_values = not likelihood_of(task).has_classes
         method = "predict_one" if self._predicts_values else "predict_proba_one"
         if not (hasattr(estimator, "learn_one") and hasattr(estimator, method)) or (
             self._predicts_values and isinstance(_last_step(estimator), Classifier)
@@ -66,27 +66,17 @@ class RiverModel:
         self._indexes: dict[Any, int] = {}
         self._is_trained = self._has_warned = False
 
-    @property
-    def offers(self) -> frozenset[Capability]:
-        return self._capabilities | {Capability.GEOMETRY}
-
-    @property
-    def batch_labels(self) -> int:
-        return 1
-
     def observe(self, features: FeatureMatrix) -> None:
         self._scaler.observe(features)
         self._references.fade(math.exp(-len(features) / Scaler.HORIZON))
         self._references.add(features)
 
-    def due_refit(self, spacing: float = 1) -> None:
-        return None
-
-    def learn(self, data: TrainingData) -> int:
+    def learn(self, labels: Labels) -> int:
         # Few estimators take a weight, so a label that counts for less is learned less often.
-        is_drawn = self._rng.random(len(data)) < data.weights
-        data, failed = data if is_drawn.all() else data.take(np.flatnonzero(is_drawn)), 0
-        for row, target in zip(self._rows(data.features), data.targets.tolist(), strict=True):
+        labels, failed = labels.where(self._rng.random(len(labels)) < labels.weights), 0
+        for row, (target,) in zip(
+            self._rows(labels.features), labels.targets.tolist(), strict=True
+        ):
             try:
                 self._learn_one(row, target)
             except Exception as error:
@@ -94,7 +84,10 @@ class RiverModel:
                 failed += 1
         return failed
 
-    def predict(self, features: FeatureMatrix, tick: float) -> PredictiveDistribution:
+    def predictor(self, time: float) -> Predictor:
+        return _Live(self, type(self._estimator).__name__)
+
+    def predict(self, features: FeatureMatrix, time: float) -> PredictiveDistribution:
         if self._predicts_values:
             values = np.array([self._value(row) for row in self._rows(features)])
             spread = np.quantile(self._residuals, 0.95) if self._residuals else 0.0
@@ -115,21 +108,15 @@ class RiverModel:
         self,
         candidates: FeatureMatrix,
         pending: FeatureMatrix,
-        tick: float,
+        time: float,
         needs: frozenset[Capability],
     ) -> AcquisitionInput:
-        batch = AcquisitionInput(len(candidates), self.predict(candidates, tick))
+        batch = AcquisitionInput(len(candidates), self.predict(candidates, time))
         if Capability.GEOMETRY in needs:
             both = FeatureMatrix.join([candidates, self._references.rows])
             points = self._scaler.dense(both)[1]
             batch.points, batch.reference_points = np.split(points, [len(candidates)])
         return batch
-
-    def export(self, tick: float) -> State:
-        raise StreamalError(
-            f"a model file holds data only, so it cannot hold {type(self._estimator).__name__}, "
-            "which is code; in Python, pickle the ActiveLearner instead"
-        )
 
     def _rows(self, features: FeatureMatrix) -> list[Row]:
         if self._flatten is not None:
@@ -205,7 +192,7 @@ class RiverModel:
             else:
                 index = self._indexes.get(label, -1)
                 if index < 0:  # an estimator that came trained knows classes that we do not
-                    index = self._indexes[label] = int(self._task.encode(label))
+                    index = self._indexes[label] = int(self._task.encode(label)[0])
             if index < len(self._task.classes):
                 shares[index] = float(share)
         return shares
@@ -214,6 +201,19 @@ class RiverModel:
         if not self._has_warned:
             self._has_warned = True
             log.warning("the model failed on a row, which is set aside and counted: %r", error)
+
+
+class _Live(Predictor):
+    """An estimator cannot be copied for every prediction, so this one goes on learning."""
+
+    def __init__(self, model: RiverModel, name: str) -> None:
+        self._model, self._name = model, name
+
+    def __str__(self) -> str:
+        return self._name
+
+    def predict(self, features: FeatureMatrix) -> PredictiveDistribution:
+        return self._model.predict(features, 0)
 
 
 @cache

@@ -1,55 +1,89 @@
-"""How queried and taught labels differ in their time and their weight.
+"""The one place that turns how a label was chosen into its time and its weight.
 
-Only labels drawn from the stream tell of drift, or of how common a class is. Taught ones, such as
-a month's chargebacks, say what their examples are.
+Only labels from the stream tell of drift, and only random draws of how common a class is. Taught
+ones, such as a month's chargebacks, say what their examples are.
 """
 
+import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from streamal.learning.arrays import Bools, Floats, Ints
-from streamal.learning.models.base import TrainingData
-from streamal.learning.models.labels import Labels
+from streamal.learning.labels.items import Item
+from streamal.learning.models.labels import Choice, Labels
+from streamal.messages import CHOSEN, DISPUTED
 
 QUIET = 1000
-"""After so many labels with none from the stream, taught labels advance the model's time too."""
+"""After so many labels with nothing from the stream, taught labels advance the clock too."""
 SORTED_RUN, SORTED_TREND = 5, 20
 """So many equal labels in a row, or so many in order, are a sorted file and take no time."""
+ONE_SIDED = 0.95
+"""Outcomes of which one class has over this share are taken to come for that class alone."""
+REMEMBERED = 20_000
 LEAP_LABELS, LEAP_SHARE, LEAP_FACTOR = 8, 0.1, 5
 """A class leaps if it gains so many labels, this share of its own, at so many times the pace."""
-_REMEMBERED = 50_000
 
 
-class Timeline:
-    """Turns ticks into the model's time, in which the ticks of taught labels do not pass."""
+def choice_of(item: Item) -> Choice:
+    """A disputed item was picked for its label, and a user's own choice may have been."""
+    if any(each.is_sampled for each in item.answers):
+        return Choice.DRAWN
+    if item.query is None or item.query.reason in (CHOSEN, DISPUTED):
+        return Choice.TAUGHT
+    if all(each.source == "outcome" for each in item.answers):
+        return Choice.OUTCOME
+    return Choice.PICKED if item.query.audit is None else Choice.DRAWN
 
-    def __init__(self) -> None:
-        self._skipped: Floats = np.empty(0)
-        self._forgotten = 0
-        self._newest = -np.inf
+
+class Clock:
+    """The time by which a model forgets. It counts the items that were taken from the stream.
+
+    So it stands still while the stream is quiet. An example from long before the newest one is
+    placed where it belongs in the past, and does not move the clock.
+    """
+
+    def __init__(self, tolerance: float) -> None:
+        self._tolerance = tolerance
+        self._times: list[float] = []
+        self._dropped = 0
         self._since_stream = QUIET
         self._last_targets: Floats = np.empty(0)
 
-    def __call__(self, ticks: Floats) -> Floats:
-        return ticks - (self._forgotten + np.searchsorted(self._skipped, ticks, "right"))
+    @property
+    def now(self) -> float:
+        return float(self._dropped + len(self._times))
 
-    def at(self, tick: float) -> float:
-        return float(self(np.array([tick]))[0])
-
-    def add(self, data: TrainingData) -> None:
-        if data.from_stream.all():
-            self._since_stream, self._newest = 0, max(self._newest, data.ticks.max())
+    def advance(self, seen_at: float, now: float, from_stream: bool = True) -> None:
+        self._since_stream *= not from_stream
+        if self._times and seen_at < self._times[-1] - self._tolerance:
             return
-        places = np.arange(len(data))
-        last = np.where(data.from_stream, places, -1 - self._since_stream)
-        since_stream = places - np.maximum.accumulate(last)
-        newest = np.maximum.accumulate(np.r_[self._newest, data.ticks])
-        is_skipped = ~data.from_stream & ((since_stream < QUIET) | self._is_sorted(data.targets))
-        skipped = np.r_[self._skipped, data.ticks[is_skipped & (data.ticks > newest[:-1])]]
-        self._forgotten += max(len(skipped) - _REMEMBERED, 0)
-        self._skipped = skipped[-_REMEMBERED:]
-        self._since_stream, self._newest = int(since_stream[-1]), float(newest[-1])
+        bisect.insort(self._times, min(seen_at, now))  # a future time would age all later ones
+        if len(self._times) >= 2 * REMEMBERED:
+            del self._times[:REMEMBERED]
+            self._dropped += REMEMBERED
+
+    def tick_of(self, seen_at: float) -> float:
+        return float(self._dropped + bisect.bisect_right(self._times, seen_at))
+
+    def timed(
+        self, labels: Labels, items: Sequence[Item], is_new: Sequence[bool], now: float
+    ) -> Labels:
+        """Give the labels their choices, times and delays. Only a new item moves the clock."""
+        choices, times, delays = list(map(choice_of, items)), [], []
+        is_sorted = self._is_sorted(labels.targets[:, 0]) if Choice.TAUGHT in choices else None
+        for row, (item, choice) in enumerate(zip(items, choices, strict=True)):
+            self._since_stream = 0 if choice else self._since_stream + 1
+            is_quiet = self._since_stream > QUIET and is_sorted is not None and not is_sorted[row]
+            if is_new[row] and (choice or is_quiet):
+                self.advance(item.seen_at, now, bool(choice))
+            times.append(self.tick_of(item.seen_at))
+            answer = item.answer if choice and item.query else None
+            delays.append(max(self.tick_of(answer.at) - times[-1], 0) if answer else 0.0)
+        return replace(
+            labels, choices=np.array(choices, int), times=np.array(times), delays=np.array(delays)
+        )
 
     def _is_sorted(self, targets: Floats) -> Bools:
         both = np.r_[self._last_targets, targets]
@@ -66,56 +100,62 @@ def _run_lengths(breaks: Bools) -> Ints:
 
 
 @dataclass(frozen=True)
-class ClassBalance:
-    """Gives less weight to the taught labels of a class that is taught beyond its share."""
+class Weighing:
+    """Weighs labels by all that have come so far, so a label's weight changes as more come."""
 
-    surplus: float
+    allowance: float
+    """The taught labels of one class that count in full, however one-sided."""
     counts: Floats
-    """(3, classes). Of the taught labels, those from the stream, and the audits among these."""
+    """(choices from `TAUGHT` on, classes)"""
+    machine_weight: float = 1.0
 
-    def after(self, data: TrainingData, strata: Ints) -> "ClassBalance":
+    def after(self, labels: Labels) -> "Weighing":
         known = self.counts.shape[1]
-        counts = np.zeros((3, max(known, int(strata.max()) + 1)))
+        counts = np.zeros((len(self.counts), max(known, int(labels.strata.max()) + 1)))
         counts[:, :known] = self.counts
-        for row, holds in zip(
-            counts, (~data.from_stream, data.from_stream, data.is_audit), strict=True
-        ):
-            row += np.bincount(strata, data.weights * holds, len(row))
-        return ClassBalance(self.surplus, counts)
+        np.add.at(counts, (labels.choices, labels.strata), labels.weights)
+        return replace(self, counts=counts)
 
     def __call__(self, labels: Labels) -> Labels:
-        if not (is_surplus := self.is_surplus(labels)).any():
-            return labels
-        factors = np.minimum((self._shares + self.surplus) / np.maximum(self.counts[0], 1), 1)
-        return replace(
-            labels, weights=labels.weights * np.where(is_surplus, factors[labels.strata], 1)
-        )
+        """A class that is taught beyond its share gets the weight of that share."""
+        weights, choices = labels.weights, labels.choices
+        if self.machine_weight < 1:
+            weights = np.where(labels.is_machine, self.machine_weight * weights, weights)
+        if (choices < Choice.PICKED).any():
+            taught, shares = self._taught_and_shares()
+            is_taught = choices <= (Choice.OUTCOME if self._outcomes_are_one_sided else 0)
+            is_surplus = is_taught & (taught > shares)[labels.strata]
+            factors = np.minimum((shares + self.allowance) / np.maximum(taught, 1), 1)
+            weights = weights * np.where(is_surplus, factors[labels.strata], 1)
+            choices = np.select([is_surplus, is_taught], [Choice.SURPLUS, Choice.TAUGHT], choices)
+        return replace(labels, weights=weights, choices=choices)
 
     @property
-    def surplus_weight(self) -> float:
-        """Of all labels for which `is_surplus` holds, before it is lessened."""
-        taught, streamed, _ = self.counts
-        return float(taught @ (taught > self._shares)) if len(taught) > 1 and streamed.any() else 0
+    def surplus(self) -> float:
+        """How many labels are `SURPLUS`."""
+        taught, shares = self._taught_and_shares()
+        return float(taught @ (taught > shares))
 
-    def has_leapt_since(self, earlier: "ClassBalance") -> bool:
+    def has_leapt_since(self, earlier: "Weighing") -> bool:
         """Whether some class has gained far more labels than its share, as a new one does."""
-        gains, before = self.counts[:2].sum(axis=0), np.zeros(self.counts.shape[1])
-        before[: earlier.counts.shape[1]] = earlier.counts[:2].sum(axis=0)
+        gains, before = self.counts.sum(axis=0), np.zeros(self.counts.shape[1])
+        before[: earlier.counts.shape[1]] = earlier.counts.sum(axis=0)
         gains -= before
         growth = max(LEAP_FACTOR * gains.sum() / max(before.sum(), 1), LEAP_SHARE)
         return bool((gains >= np.maximum(growth * before, LEAP_LABELS)).any())
 
-    def is_surplus(self, labels: Labels) -> Bools:
-        """Which labels were taught, and are of a class that is taught beyond its share."""
-        taught, streamed, _ = self.counts
-        if len(taught) < 2 or labels.from_stream.all() or not streamed.any():
-            return np.zeros(len(labels), bool)
-        return np.asarray(~labels.from_stream & (taught > self._shares)[labels.strata])
-
     @property
-    def _shares(self) -> Floats:
-        """The taught labels that each class would have at the highest odds that audits allow."""
-        taught, _, audited = self.counts
-        others = audited.sum() - audited
-        odds = (audited + 2 * np.sqrt(audited) + 2) / np.maximum(others - 2 * np.sqrt(others), 1e-3)
-        return np.asarray(odds * (taught.sum() - taught))
+    def _outcomes_are_one_sided(self) -> bool:
+        outcomes = self.counts[Choice.OUTCOME]
+        return len(outcomes) > 1 and outcomes.max() > ONE_SIDED * outcomes.sum()
+
+    def _taught_and_shares(self) -> tuple[Floats, Floats]:
+        """Each class's taught labels, and those it would have at the highest odds that fit the
+        random draws."""
+        taught, outcomes, _, drawn = self.counts
+        taught = taught + self._outcomes_are_one_sided * outcomes
+        if len(taught) < 2:
+            return taught, taught
+        others = drawn.sum() - drawn
+        odds = (drawn + 2 * np.sqrt(drawn) + 2) / np.maximum(others - 2 * np.sqrt(others), 1e-3)
+        return taught, odds * (taught.sum() - taught)

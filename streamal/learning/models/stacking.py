@@ -1,19 +1,27 @@
-"""The weights under which several parts' forecasts best predict the labels. None is below 0."""
+"""The weights under which the members' forecasts best predict the labels. None is below 0.
 
+The first member learns each label at once. The batch learners follow, and the priors come last.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
+from scipy.special import stdtrit
 
 from streamal.learning.arrays import Floats, Ints
 from streamal.learning.models.links import leads, softmax
+from streamal.learning.tasks.estimates import effective_count
 
-PROCESS_DEVIATION, OTHERS_DEVIATION = 0.4, 0.35
-"""Of the normal prior on the weights: as a share of the process's own, and for each other."""
+PROCESS_DEVIATION, OTHERS_DEVIATION, PRIORS_DEVIATION = 0.4, 0.35, 0.6
+"""Of the normal prior on the weights: as a share of the process's own, and for other members."""
+LEAST_SHARE = 0.03
+"""Beside priors, the members that learn keep this much, so that they break ties."""
 LEAST_PROCESS_SHARE = 0.1
 """The process keeps this much of its weight, so that a new label always counts at once."""
 PRIOR_LABELS = 2.0
-"""For values, the prior that the process alone is right is worth this many labels."""
+"""For values, the belief that one member alone is right is worth this many labels."""
 OTHERS_SHARE = 0.2
 """The prior moves this much of the process's weight to the others, as averaging seldom hurts."""
 FORGONE, FEWEST_SURE, LEAST_SURE_LEAD = 0.001, 20, 0.4
@@ -25,10 +33,11 @@ LEADING_SHARE = 0.4
 """A process that has kept less of its weight never predicts alone."""
 BIAS_UNIT = 4.0
 """Widens the prior on a bias, against that on a weight."""
+COVERAGE = 0.95
 _NEWTON_STEPS = 20
 
 
-class Stack(NamedTuple):
+class Weights(NamedTuple):
     weights: Floats
     loss: float
     """The mean log loss, with the prior's share, up to a constant."""
@@ -36,20 +45,33 @@ class Stack(NamedTuple):
     """For values: the pool's large errors, against those of the process alone."""
     sure_lead: float | None = None
     """For classes: the process's lead above which the others have added next to nothing."""
+    offset: float = 0.0
+    """For values: what a prior that has gone stale lacks."""
+    spread: float | None = None
+    """For values: half the width of the pool's 95% interval."""
 
 
-def softmax_stack(forecasts: Floats, classes: Ints, counts: Floats, own: float) -> Stack:
-    """`forecasts` are (parts, labels, classes). `own` is the process's weight when it is alone."""
+def softmax_stack(
+    forecasts: Floats, classes: Ints, counts: Floats, own: float, start: Sequence[float] = (1,)
+) -> Weights:
+    """`forecasts` are (members, labels, classes). `own` is the first one's weight when alone.
+
+    `start` holds the weight before any label of the members that learn, and then of each prior.
+    """
+    priors = len(start) - 1
     parts = len(forecasts)
     # Measured from the true class, and with the classes first, as sums over them are then quick.
     gaps = forecasts - forecasts[:, np.arange(len(classes)), classes, None]
     gaps = np.ascontiguousarray(gaps.transpose(0, 2, 1), np.float32)
     flat = gaps.reshape(parts, -1)
-    centre = np.r_[
-        own * (1 - OTHERS_SHARE * (parts > 1)), np.full(parts - 1, OTHERS_SHARE / max(parts - 1, 1))
+    others = parts - 1 - priors
+    learners = np.r_[
+        own * (1 - OTHERS_SHARE * (others > 0)), [OTHERS_SHARE / (others or 1)] * others
     ]
-    precision = np.r_[PROCESS_DEVIATION * own, np.full(parts - 1, OTHERS_DEVIATION)] ** -2.0
-    least = LEAST_PROCESS_SHARE * centre
+    centre = np.r_[start[0] * learners, start[1:]]
+    deviations = [own * (PRIORS_DEVIATION if priors else PROCESS_DEVIATION)]
+    precision = np.r_[deviations, [OTHERS_DEVIATION] * others, [PRIORS_DEVIATION] * priors] ** -2.0
+    least = np.r_[(LEAST_SHARE if priors else LEAST_PROCESS_SHARE) * learners, np.zeros(priors)]
 
     def evaluate(weights: Floats) -> tuple[float, Floats]:
         logits = (weights.astype(np.float32) @ flat).reshape(gaps.shape[1:])
@@ -78,10 +100,10 @@ def softmax_stack(forecasts: Floats, classes: Ints, counts: Floats, own: float) 
     gains = counts * ((1 - alone) ** 2 - (1 - shares[classes, np.arange(len(classes))]) ** 2)
     lead = (
         _sure_lead(leads(forecasts[0]), gains)
-        if parts > 1 and weights[0] > LEADING_SHARE * own
+        if others and not priors and weights[0] > LEADING_SHARE * own
         else None
     )
-    return Stack(weights, loss / counts.sum(), sure_lead=lead)
+    return Weights(weights, loss / counts.sum(), sure_lead=lead)
 
 
 def _sure_lead(leads: Floats, gains: Floats) -> float | None:
@@ -92,7 +114,7 @@ def _sure_lead(leads: Floats, gains: Floats) -> float | None:
     return max(float(leads[order[first - 1]]), LEAST_SURE_LEAD)
 
 
-def logistic_stack(logits: Floats, truths: Floats, counts: Floats, own: float) -> Stack:
+def logistic_stack(logits: Floats, truths: Floats, counts: Floats, own: float) -> Weights:
     """`logits` are (parts, labels, classes). One more weight at the end is a bias."""
     logits = np.concatenate([logits, np.full_like(logits[:1], BIAS_UNIT)]).reshape(
         len(logits) + 1, -1
@@ -100,11 +122,13 @@ def logistic_stack(logits: Floats, truths: Floats, counts: Floats, own: float) -
     pairs = np.stack([np.zeros_like(logits), logits], axis=2)
     each = np.repeat(counts, truths.shape[1])
     weights, loss, *_ = softmax_stack(pairs, truths.ravel().astype(np.intp), each, own)
-    return Stack(np.r_[weights[:-1], BIAS_UNIT * weights[-1]], loss * truths.shape[1])
+    return Weights(np.r_[weights[:-1], BIAS_UNIT * weights[-1]], loss * truths.shape[1])
 
 
-def least_squares_stack(errors: Floats, counts: Floats) -> Stack:
-    """`errors` are (parts, labels). The weights sum to 1."""
+def least_squares_stack(errors: Floats, counts: Floats, priors: int = 0) -> Weights:
+    """`errors` are (members, labels). The weights sum to 1. There is at most one prior."""
+    offset = _shrunk_mean(errors[-1], counts) if priors else 0.0
+    errors = errors - offset * (np.arange(len(errors)) == len(errors) - 1)[:, None]
     sizes = np.sqrt(np.square(errors).mean(axis=0))
     typical = float(np.median(sizes)) or float(sizes.max()) or 1.0
     errors = errors / typical
@@ -112,15 +136,37 @@ def least_squares_stack(errors: Floats, counts: Floats) -> Stack:
     tamed = errors / np.maximum(sizes / typical, 1) ** 0.5 / np.maximum(sizes / typical / 10, 1)
     moments = (tamed * counts) @ tamed.T / counts.sum()
     shrinkage = (np.diag(moments).min() + 1e-9) * PRIOR_LABELS / counts.sum()
-    moments += shrinkage * np.diag(np.r_[1e-3, np.ones(len(errors) - 1)])
+    moments += shrinkage * np.diag(np.roll(np.r_[1e-3, np.ones(len(errors) - 1)], -priors))
     weights = _solve_above_0(moments, np.ones(len(errors)))
     weights /= weights.sum()
-    if weights[0] < LEAST_PROCESS_SHARE:
-        weights *= (1 - LEAST_PROCESS_SHARE) / (1 - weights[0])
-        weights[0] = LEAST_PROCESS_SHARE
-    pooled, alone = np.quantile(np.abs([weights @ errors, errors[0]]), 0.95, axis=1)
+    learners = weights[: len(weights) - priors]
+    if learners[0] < (least := LEAST_PROCESS_SHARE * learners.sum()):
+        learners *= (learners.sum() - least) / learners[1:].sum()
+        learners[0] = least
+    left = typical * np.abs(weights @ errors)
+    pooled, alone = np.quantile([left, typical * np.abs(errors[0])], COVERAGE, axis=1)
     loss = float(np.log(weights @ moments @ weights)) / 2
-    return Stack(weights, loss, float(pooled / alone) if alone else 1.0)
+    narrowing = float(pooled / alone) if alone and not priors else 1.0
+    return Weights(weights, loss, narrowing, None, -offset * weights[-1], _spread(left, counts))
+
+
+def _shrunk_mean(errors: Floats, counts: Floats) -> float:
+    """Wild errors are clipped. It is 0 unless the mean is two standard errors away from that."""
+    middle = np.median(errors)
+    reach = 3 * np.median(np.abs(errors - middle))
+    errors, shares = np.clip(errors, middle - reach, middle + reach), counts / counts.sum()
+    mean = shares @ errors
+    variance = shares**2 @ (errors - mean) ** 2
+    return float(mean * max(1 - 4 * variance / mean**2, 0)) if mean**2 else 0.0
+
+
+def _spread(sizes: Floats, counts: Floats) -> float:
+    count = effective_count(counts)
+    if (level := COVERAGE * (count + 1) / count) >= 1:
+        deviation = np.sqrt(np.average(sizes**2, weights=counts))
+        return float(stdtrit(count, (1 + COVERAGE) / 2) * deviation)
+    order = np.argsort(sizes)
+    return float(np.interp(level * counts.sum(), np.cumsum(counts[order]), sizes[order]))
 
 
 def _solve_above_0(matrix: Floats, vector: Floats) -> Floats:

@@ -74,7 +74,8 @@ def suggest(
     settings = settings.model_copy(update={"field_types": types, "strategy": name})
     labels = labels_of(rows, settings.label_field)
     if optimises:
-        labels = _merits(encode_labels(labels, build_task(settings)), goal)
+        targets = encode_labels(labels, build_task(settings))
+        labels = _merits({row: value for row, (value,) in targets.items()}, goal)
     rng = np.random.default_rng([settings.seed, len(rows)])
     trials = [row | {settings.label_field: labels.get(at)} for at, row in enumerate(domain.rows)]
     if bounds or len(rows) < SURVEY[goal]:

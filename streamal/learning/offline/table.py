@@ -51,7 +51,7 @@ def _are_quantities(labels: dict[int, Any]) -> bool:
     return bool((numbers % 1).any() or (seldom_repeat and np.ptp(numbers) > 2 * len(numbers)))
 
 
-def encode_labels(labels: dict[int, Any], task: Task) -> dict[int, float]:
+def encode_labels(labels: dict[int, Any], task: Task) -> dict[int, Sequence[float]]:
     """The model's targets by row. Raises InputError, naming the row."""
     targets = {}
     for row, label in labels.items():

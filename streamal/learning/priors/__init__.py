@@ -1,1 +1,1 @@
-"""Predictions that need no labels, and how they are pooled with the model's."""
+"""See `models.priors`."""

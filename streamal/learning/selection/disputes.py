@@ -41,6 +41,7 @@ class Disputes:
     def take(self, pipeline: Pipeline) -> tuple[Candidate, float] | None:
         """The item on which the model disagrees most surely, with that as a score from 0 to 1."""
         task = pipeline.task
+        self.keep(lambda answer: pipeline.weight_of(answer) > 0)
         examples = [candidate.example for candidate, _ in self._items]
         predictions = pipeline.predict(pipeline.encoder.encode(examples))
         pairs = zip(

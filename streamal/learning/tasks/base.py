@@ -52,6 +52,8 @@ class Task(ABC):
 
     name: ClassVar[TaskName]
     measure: ClassVar[Measure]
+    link: ClassVar[str]
+    """Turns a model's scores into its predictions, and so names its likelihood."""
 
     def __init__(self, settings: LearnerSettings) -> None:
         self.classes: list[str] = []
@@ -64,12 +66,8 @@ class Task(ABC):
         """Give the target that a label means, or raise InputError. Changes nothing."""
 
     @abstractmethod
-    def encode(self, label: LabelValue) -> float:
-        """Give the number that a model learns for a label. A new class is added to `classes`."""
-
-    def indicators(self, targets: Floats) -> Floats:
-        """(rows, outputs). A column for each class, with 1 where a row has it, or one of values."""
-        return targets[:, None]
+    def encode(self, label: LabelValue) -> Sequence[float]:
+        """A label's row of targets: its value, or the indexes of its classes, which may be new."""
 
     def meaning(self, label: Any) -> Target | None:
         """Like `resolve`, for a label or a prediction. Gives None for what cannot be learned."""

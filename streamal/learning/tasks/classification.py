@@ -15,17 +15,14 @@ from streamal.messages import NONE_OF_THESE, LabelValue, Target
 
 
 class Classification(TaskWithClasses):
-    name = "classification"
+    name, link = "classification", "softmax"
     measure = Measure("accuracy", "Accuracy", is_share=True)
 
     def resolve(self, label: LabelValue) -> str:
         return self._class_named(single(label))
 
-    def encode(self, label: LabelValue) -> float:
-        return self._index(self.resolve(label))
-
-    def indicators(self, targets: Floats) -> Floats:
-        return np.equal.outer(targets, np.arange(len(self.classes))).astype(float)
+    def encode(self, label: LabelValue) -> Sequence[float]:
+        return [self._index(self.resolve(label))]
 
     def exported(self, label: LabelValue) -> LabelValue:
         return self._exported_class(single(label))

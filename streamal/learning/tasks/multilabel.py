@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from streamal.config.learner import LearnerSettings
 from streamal.learning.arrays import Bools, Floats, Ints
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.tasks.base import GradedSample, Measure, Targets
@@ -17,18 +16,10 @@ from streamal.messages import NONE_OF_THESE, LabelValue, OneLabel, Target
 
 
 class Multilabel(TaskWithClasses):
-    """A model's target is the number of a set of classes, which `indicators` spells out.
+    """Each class has a probability of its own. A row's accuracy is its Jaccard index."""
 
-    Each class has a probability of its own. A row's accuracy is its Jaccard index.
-    """
-
-    name = "multilabel"
+    name, link = "multilabel", "sigmoid"
     measure = Measure("accuracy", "Accuracy", is_share=True)
-
-    def __init__(self, settings: LearnerSettings) -> None:
-        super().__init__(settings)
-        self._sets: list[tuple[str, ...]] = []
-        self._numbers: dict[tuple[str, ...], int] = {}
 
     def resolve(self, label: LabelValue) -> tuple[str, ...]:
         names = [self._class_named(each) for each in _listed(label)]
@@ -37,22 +28,8 @@ class Multilabel(TaskWithClasses):
             names = [trial.classes[trial._index(trial._class_named(each))] for each in names]
         return tuple(sorted(set(names)))
 
-    def encode(self, label: LabelValue) -> float:
-        names = self.resolve(label)
-        if names not in self._numbers:
-            self._numbers[names] = len(self._sets)
-            self._sets.append(names)
-        for name in names:
-            self._index(name)
-        return self._numbers[names]
-
-    def indicators(self, targets: Floats) -> Floats:
-        """(rows, classes). 1 where a row has a class."""
-        numbers, rows = np.unique(targets.astype(np.intp), return_inverse=True)
-        matrix = np.zeros((len(numbers), len(self.classes)))
-        for place, number in enumerate(numbers.tolist()):
-            matrix[place, [self._indexes[name] for name in self._sets[number]]] = 1
-        return matrix[rows]
+    def encode(self, label: LabelValue) -> Sequence[float]:
+        return [self._index(name) for name in self.resolve(label)]
 
     def exported(self, label: LabelValue) -> LabelValue:
         return [self._exported_class(each) for each in _listed(label)]

@@ -21,7 +21,7 @@ HISTOGRAM_BINS = 8
 
 
 class Regression(Task):
-    name = "regression"
+    name, link = "regression", "identity"
     measure = Measure("mean_absolute_error", "Mean absolute error", is_share=False)
 
     def resolve(self, label: LabelValue) -> float:
@@ -34,8 +34,8 @@ class Regression(Task):
             raise InputError(f"{label!r} is not a number within ±{MAX_TARGET:g}", "not_a_number")
         return number
 
-    def encode(self, label: LabelValue) -> float:
-        return self.resolve(label)
+    def encode(self, label: LabelValue) -> Sequence[float]:
+        return [self.resolve(label)]
 
     def exported(self, label: LabelValue) -> LabelValue:
         return self.resolve(label) if isinstance(label, str) else label

@@ -1,7 +1,8 @@
 """Keeps a pipeline in step with a stream and its labels.
 
-A new label is learned at once. A pipeline cannot unlearn, so after a correction, or when a field
-turns out to be of another type, a new one is built in steps while the old one keeps scoring.
+It alone decides when to fit. A new label is learned at once, and a model that knows next to nothing
+is fitted at once. All other fitting is handed out in steps. A pipeline cannot unlearn, so after a
+correction, or when a field turns out to be of another type, a new one is built beside it.
 """
 
 from collections.abc import Callable, Container, Hashable, Iterable, Sequence
@@ -21,7 +22,7 @@ from streamal.messages import Example
 
 QUIET_SECONDS, LONGEST_WAIT = 0.5, 10.0
 """Corrections come in runs, so a rebuild waits for a pause in them, but not for ever."""
-MOST_OVERRIDDEN = 0.02
+MOST_OVERRIDDEN = 0.1
 """A person's label is learned on top of a machine's. Past this share of them, a rebuild starts."""
 FITTING_SHARE = 1 / 6
 """The share of the time that fitting gets while the stream is behind."""
@@ -73,6 +74,7 @@ class Trainer:
         if self._is_outdated:
             features = self.pipeline.encoder.encode(examples)
         self.pipeline.fit((), FeatureMatrix(), features)
+        self.pipeline.model.refit(urgent=True)
         return features
 
     def record(self, changes: Sequence[Change], now: float) -> None:
@@ -101,6 +103,7 @@ class Trainer:
             unlabeled, _ = encode_rows(pipeline.encoder, stand_ins, {**stored, **computed})
             pipeline.fit(items, features, unlabeled, now, counted)
             self._store.put_embeddings(computed)
+            pipeline.model.refit(urgent=True)
 
     def forget(self, identities: Container[Hashable]) -> None:
         self.recent.keep(lambda each: self._schema.encoder.identity(each) not in identities)
@@ -147,21 +150,12 @@ class Trainer:
 
     def _follow_machines(self, changes: Sequence[Change]) -> bool:
         """Say whether the labels of machine labelers must be learned again."""
-        pipeline, new = self.pipeline, []
+        pipeline = self.pipeline
         for change in changes:
             self._machines.record(change, pipeline.task)
-            before, after = change
-            if after and change.brings_label and after.is_machine_labelled:
-                new.append(after)
-            elif before and change.overrides_machine:
+            if change.before and change.overrides_machine:
                 self._overridden += 1
-                pipeline.discount(before)
-        if new and pipeline.labels:
-            features, _ = encode_rows(pipeline.encoder, rows_of(new), {})
-            for item, prediction in zip(new, pipeline.predict(features).values, strict=True):
-                answer = pipeline.task.meaning(item.label)
-                if item.answer and answer is not None and prediction is not None:
-                    self._machines.note_forecast(item.answer.labeler, answer, prediction)
+                pipeline.discount(change.before)
         weights = self._machines.current(pipeline.task)
         for each in (pipeline, self.newest):
             each.machine_weights = {**weights, **each.machine_weights}
@@ -236,6 +230,7 @@ class Trainer:
         (step := rebuild.learning_step(now)).run()
         step.apply()
         self.pipeline, self._rebuild = rebuild.pipeline, None
+        self.pipeline.model.refit(urgent=True)
         for seen_at in self._waiting():
             self.pipeline.clock.advance(seen_at, now)
         if not self._is_outdated:

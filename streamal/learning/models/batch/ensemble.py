@@ -11,11 +11,9 @@ from streamal.learning.arrays import Floats
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.scaling import Scale
 from streamal.learning.models.batch.forests import best_rounds, boosted_trees, extra_trees
-from streamal.learning.models.batch.linear import Linear, linear_model
-from streamal.learning.models.batch.naive_bayes import NaiveBayes, naive_bayes
+from streamal.learning.models.batch.linear import Linear, NaiveBayes, linear_model, naive_bayes
 from streamal.learning.models.batch.training_set import TrainingSet
 from streamal.learning.models.batch.trees import Trees
-from streamal.learning.models.gp.rebuild import Build
 from streamal.learning.models.labels import Labels
 from streamal.learning.models.likelihoods import Likelihood
 
@@ -36,8 +34,6 @@ SCHEDULES = {
 }
 SPACING_LABELS, MOST_GROWTH = 400, 0.5
 """Refits grow further apart with the root of the labels in these units, up to this share."""
-MOST_TRIAL_GROWTH = 3
-"""However far refits are spaced out, all are tried again after so many times more labels."""
 LABELS_A_CLASS, FEWEST_VALUES = 3, 200
 """With fewer labels nothing beats the process, and chance could let a part harm it."""
 MEASURED_ROWS = 10_000
@@ -65,14 +61,14 @@ class Ensemble:
 
     params: BatchParams
     likelihood: Likelihood
-    scale: Scale | None = None
+    scale: Scale
     members: dict[str, BatchLearner] = field(default_factory=dict)
     fitted_at: dict[str, int] = field(default_factory=dict)
     """For each member, how many labels there had been by its fit."""
     scaled_at: int = 0
 
     def only(self, names: Collection[str]) -> BatchLearners | None:
-        if self.scale is None or not names:
+        if not names:
             return None
         return BatchLearners(self.scale, tuple(self.members[name] for name in names))
 
@@ -87,27 +83,17 @@ class Ensemble:
             "linear": has_text,
             "boosted_trees": has_table and self.params.boosting_rounds,
         }
-        least = (
-            FEWEST_VALUES
-            if self.likelihood.activation == "identity"
-            else LABELS_A_CLASS * shape[-1]
-        )
+        least = LABELS_A_CLASS * shape[-1] if self.likelihood.has_classes else FEWEST_VALUES
         return [
             n
             for n, each in SCHEDULES.items()
             if suits[n] and (n in self.members or total >= max(each.fewest_labels, least))
         ]
 
-    def due(
-        self, total: int, shape: tuple[int, ...], consulted: Collection[str], spacing: float
-    ) -> list[str]:
-        """Those not `consulted` get a new chance only when the labels have at least doubled.
-
-        Only they are subject to `spacing`, as a consulted one that lags behind costs accuracy.
-        """
+    def due(self, total: int, shape: tuple[int, ...], consulted: Collection[str]) -> list[str]:
+        """Those not `consulted` get a new chance only when the labels have doubled."""
         names, most = self.suitable(total, shape), self.params.max_labels
-        wait = min(spacing, MOST_TRIAL_GROWTH) * min(self.scaled_at, most)
-        if names != list(self.members) or total - self.scaled_at >= wait:
+        if names != list(self.members) or total - self.scaled_at >= min(self.scaled_at, most):
             return names
         growth = self.params.refit_growth * np.sqrt(1 + total / SPACING_LABELS)
 
@@ -116,35 +102,29 @@ class Ensemble:
             return bool(total - fitted_at > min(share, MOST_GROWTH) * min(fitted_at, most))
 
         due = list(filter(is_due, consulted))
-        return names if due and self.scale and self.scale.lacks_fields(shape) else due
+        return names if due and self.scale.lacks_fields(shape) else due
 
     def rescaled(self, labels: Labels, total: int) -> "Ensemble":
         """With no members yet. All must be fitted next."""
         rows = labels.features.take(np.argsort(labels.lots)[:MEASURED_ROWS])
         return Ensemble(self.params, self.likelihood, Scale.fit(rows, 0), scaled_at=total)
 
-    def rounds(self, unseen: Labels, width: int) -> int:
+    def rounds(self, unseen: TrainingSet) -> int:
         """How far to boost next, judged by labels that the boosted trees have not seen."""
         most, earlier = self.params.boosting_rounds, self.members.get("boosted_trees")
-        if not isinstance(earlier, Trees) or not len(unseen):
+        if not isinstance(earlier, Trees) or not len(unseen.labels):
             return most
-        best = best_rounds(earlier, self._training_set(unseen, width, drifts=False))
+        best = best_rounds(earlier, unseen)
         return min(
             max(int(ROUNDS_BEYOND_BEST * best), len(earlier.roots) // 2, FEWEST_ROUNDS), most
         )
 
     def fitted(
-        self,
-        names: Collection[str],
-        labels: Labels,
-        total: int,
-        rounds: int,
-        process: Build,
-        rng: np.random.Generator,
+        self, names: list[str], data: TrainingSet, total: int, rounds: int, rng: np.random.Generator
     ) -> "Ensemble":
-        data, params = self._training_set(labels, process.width, process.drifts), self.params
+        params = self.params
         fits: dict[str, Callable[[], BatchLearner]] = {
-            "naive_bayes": lambda: naive_bayes(data.sampled(), data.scale(process.unlabeled)),
+            "naive_bayes": lambda: naive_bayes(data.sampled(), data.scale(data.unlabeled)),
             "extra_trees": lambda: extra_trees(data, params, rng),
             "linear": lambda: linear_model(data, params, rng),
             "boosted_trees": lambda: boosted_trees(data, params, rng, rounds),
@@ -153,8 +133,3 @@ class Ensemble:
         return replace(
             self, members=members, fitted_at=self.fitted_at | dict.fromkeys(names, total)
         )
-
-    def _training_set(self, labels: Labels, width: int, drifts: bool) -> TrainingSet:
-        assert self.scale is not None
-        encoding = self.likelihood.outputs(labels.targets)
-        return TrainingSet(labels, self.scale, self.likelihood, encoding, width, drifts)

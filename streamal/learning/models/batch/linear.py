@@ -1,4 +1,4 @@
-"""A linear support vector machine on text, which sees each n-gram in a column of its own."""
+"""The linear batch learners: a support vector machine on text, and Gaussian naive Bayes."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -10,15 +10,19 @@ from streamal.config.model import BatchParams
 from streamal.learning.arrays import Floats, Ints
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.models.batch.training_set import TrainingSet
-from streamal.learning.models.links import ACTIVATIONS
+from streamal.learning.models.links import ACTIVATIONS, softmax
 from streamal.learning.models.state import require
 
 MOST_WEIGHTS = 8_000_000
 """The vocabulary is cut to the commonest n-grams, so that all classes have this many in all."""
-MOST_CELLS = 1_500_000_000
+MOST_PRODUCTS = 1_500_000_000
 """It learns from a sample of the labels if their values times the classes come to more."""
 SHARPNESS = 4.0
 """Turns the machine's margins into logits, which the pool then calibrates."""
+EM_STEPS, UNLABELED_WEIGHT = 4, 5.0
+"""The unlabeled rows together count as this many times the labels."""
+PRIOR_LABELS = 4
+"""A class's variances start as those of all classes, which count as this many labels."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class Vocabulary:
 
 @dataclass(frozen=True)
 class Linear:
+    """It sees each n-gram in a column of its own."""
+
     kind: ClassVar[str] = "linear"
     vocabulary: Vocabulary
     token_weights: Floats
@@ -69,7 +75,7 @@ def linear_model(data: TrainingSet, params: BatchParams, rng: np.random.Generato
     design: Any = hstack([vocabulary(labels.features), inputs], "csr")
     design.eliminate_zeros()
     rows = labels.choose(
-        min(len(labels), MOST_CELLS * len(labels) // (design.nnz * data.width + 1))
+        min(len(labels), MOST_PRODUCTS * len(labels) // (design.nnz * data.width + 1))
     )
     fit = _ridge if activation == "identity" else _machines
     slopes: Floats = np.zeros((0, data.width))
@@ -107,3 +113,43 @@ def _machines(
         machine.fit(design, outputs[:, column], weights)
         slopes[:, column], offsets[column] = machine.coef_[0], machine.intercept_[0]
     return SHARPNESS * slopes, SHARPNESS * offsets
+
+
+@dataclass(frozen=True)
+class NaiveBayes:
+    """The logits are linear in the columns and in their squares."""
+
+    kind: ClassVar[str] = "naive_bayes"
+    weights: Floats
+    square_weights: Floats
+    offsets: Floats
+
+    def __call__(self, inputs: Floats, features: FeatureMatrix) -> Floats:
+        table = inputs[:, : len(self.weights)].astype(np.float64)
+        return softmax(table @ self.weights + table**2 @ self.square_weights + self.offsets)
+
+
+def naive_bayes(data: TrainingSet, unlabeled: Floats) -> NaiveBayes:
+    """Queried labels crowd the boundaries, so EM on unlabeled rows gives each class its shape."""
+    table = data.scale(data.labels.features)[:, : data.table_width].astype(np.float64)
+    members = data.outputs * data.labels.weights[:, None]
+    model = _gaussians(table, members)
+    both = np.concatenate([table, unlabeled[:, : data.table_width]])
+    weight = min(UNLABELED_WEIGHT * len(table) / max(len(unlabeled), 1), 3)
+    for _ in range(EM_STEPS if len(unlabeled) else 0):
+        model = _gaussians(
+            both, np.concatenate([members, weight * model(unlabeled, FeatureMatrix())])
+        )
+    return model
+
+
+def _gaussians(table: Floats, members: Floats) -> NaiveBayes:
+    counts = members.sum(axis=0) + 1e-9
+    means = table.T @ members / counts
+    scatter = np.maximum((table**2).T @ members - counts * means**2, 0)
+    shared = (scatter.sum(axis=1) / counts.sum() + 0.1 * table.var(axis=0) + 1e-2)[:, None]
+    variances = (scatter + PRIOR_LABELS * shared) / (counts + PRIOR_LABELS)
+    offsets = np.log(counts) - (np.log(variances) + means**2 / variances).sum(axis=0) / 2
+    # Columns are never independent, so wide rows would otherwise give only 0 and 1.
+    damping = min(4 / np.sqrt(max(table.shape[1], 1)), 1)
+    return NaiveBayes(damping * means / variances, -damping / 2 / variances, damping * offsets)

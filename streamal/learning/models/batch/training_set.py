@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from streamal.learning.arrays import Floats
+from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.scaling import Scale
-from streamal.learning.models.gp.outputs import Outputs
 from streamal.learning.models.labels import Labels
 from streamal.learning.models.likelihoods import Likelihood
+from streamal.learning.models.outputs import Outputs
 
 MOST_CELLS = 4_000_000
 """One-hot columns make inputs far larger than the labels, so only so many exist at a time."""
@@ -19,11 +20,15 @@ class TrainingSet:
     labels: Labels
     scale: Scale
     likelihood: Likelihood
-    encoding: Outputs
     width: int
     """The number of outputs."""
     drifts: bool
     """Whether the time of a label says something of it."""
+    unlabeled: FeatureMatrix
+
+    @cached_property
+    def encoding(self) -> Outputs:
+        return self.likelihood.outputs(self.labels.targets)
 
     @property
     def table_width(self) -> int:

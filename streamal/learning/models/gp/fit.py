@@ -1,41 +1,19 @@
 """The posterior for one kernel, updated a label or a block of labels at a time."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from streamal.learning.arrays import Floats
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.models.gp.kernel import Kernel, Points
-from streamal.learning.models.gp.mean import PosteriorMean
-from streamal.learning.models.gp.prevalence import PrevalenceCorrection
+from streamal.learning.models.gp.mean import PosteriorMean, PrevalenceCorrection
 from streamal.learning.models.gp.triangular import cholesky, each_times, inverse_root, inverted
+from streamal.learning.models.outputs import Forecasts
 
 NUGGET = 0.1
 """Counting this share of the noise as signal keeps a basis well conditioned."""
 _BLOCK = 128
-
-
-class Forecasts(NamedTuple):
-    """What the posterior said of some labels without having seen them, and what they were."""
-
-    means: Floats
-    variances: Floats
-    outputs: Floats
-    delayed: Floats
-    """The means without the labels that had not come yet when each row was predicted."""
-
-    def followed_by(self, later: "Forecasts") -> "Forecasts":
-        return Forecasts(*map(np.concatenate, zip(self, later, strict=True)))
-
-    def last(self, count: int) -> "Forecasts":
-        return Forecasts(*(each[-count:] for each in self))
-
-    @property
-    def surprises(self) -> Floats:
-        """Squared errors in units of their variance."""
-        return np.asarray(np.square(self.outputs - self.means).sum(axis=1) / self.variances)
 
 
 @dataclass(slots=True)
@@ -73,9 +51,7 @@ class Fit:
         return len(self._root) - len(self._basis)
 
     def place(self, rows: FeatureMatrix, tick: float) -> Points:
-        """Unlabeled rows. With taught labels alone there are no passing changes to be unsure of."""
-        from_stream = not len(self._basis) or bool(self._basis.from_stream.any())
-        return self.kernel.points(self.kernel.space.locate(rows, tick, from_stream))
+        return self.kernel.points(self.kernel.space.locate(rows, tick))
 
     def summarise(self, points: Points, outputs: Floats, size: int, checks: int) -> Forecasts:
         """Start from many labels, which all act through the first `size` of them (FITC).
@@ -155,7 +131,7 @@ class Fit:
         """The mean as it stands at `tick`, with the fading worked into its weights."""
         if self._folded is None or self._folded[0] != tick:
             kernel, basis = self.kernel, self._basis
-            local, level, lasting = kernel.fading(tick - basis.ticks, basis.from_stream)
+            local, level, lasting = kernel.fading(tick - basis.ticks)
             weights = (self._weights * lasting[:, None]).astype(kernel.dtype)
             flat = basis.table.T @ weights
             flat[: basis.width] *= kernel.slope
@@ -175,6 +151,18 @@ class Fit:
     def variance(self, points: Points, explained: Floats) -> Floats:
         taken = np.einsum("ij,ij->i", explained, explained)
         return np.asarray(np.maximum(self.kernel.variance(points) - taken, 0))
+
+    def variance_line(self, points: Points) -> tuple[float, float]:
+        """A label's variance at no novelty and its rise with that, as fitted at these points.
+
+        Every prediction has its novelty at no cost, whereas its true variance is costly.
+        """
+        if not len(points):
+            return self.kernel.noise, self.kernel.terms.local
+        marginals, novelty = self.marginals(points)
+        variance = self.variance(points, marginals.explained)
+        rise = (variance - variance.min()).mean() / (novelty.mean() + 1e-6)
+        return self.kernel.noise + float(variance.min()), float(rise)
 
     def _cross(self, points: Points, basis: Points) -> tuple[Floats, Floats]:
         """The covariances, and each point's best Matérn."""

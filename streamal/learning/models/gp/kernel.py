@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamal.learning.arrays import Bools, Floats, Ints
+from streamal.learning.arrays import Floats, Ints
 from streamal.learning.models.gp.space import KINDS, Located, Space
 
 
@@ -68,8 +68,6 @@ class Points:
     """The weighted inputs x, then |x|², then 1, then the weighted graph coordinates."""
     width: int
     ticks: Floats
-    from_stream: Bools
-    """Only such rows share in the changes that come and go."""
     weights: Floats
     """A label's noise is divided by this."""
 
@@ -81,21 +79,19 @@ class Points:
         table[:, width] = np.einsum("ij,ij->i", inputs, inputs)
         table[:, width + 1] = 1
         np.multiply(located.graph, graph_factor, out=table[:, width + 2 :], dtype=factors.dtype)
-        return cls(table, width, located.ticks, located.from_stream, np.ones(count))
+        return cls(table, width, located.ticks, np.ones(count))
 
     def __len__(self) -> int:
         return len(self.ticks)
 
     def __getitem__(self, rows: Ints | slice) -> "Points":
-        columns = self.ticks[rows], self.from_stream[rows], self.weights[rows]
-        return Points(self.table[rows], self.width, *columns)
+        return Points(self.table[rows], self.width, self.ticks[rows], self.weights[rows])
 
     def __add__(self, other: "Points") -> "Points":
         return Points(
             np.concatenate([self.table, other.table]),
             self.width,
             np.concatenate([self.ticks, other.ticks]),
-            np.concatenate([self.from_stream, other.from_stream]),
             np.concatenate([self.weights, other.weights]),
         )
 
@@ -163,10 +159,8 @@ class Kernel:
 
     def combine(self, first: Points, second: Points, products: Floats, near: Floats) -> Floats:
         """The covariances, from the first two results of `compare`, which it overwrites."""
-        is_alike = (first.ticks == first.ticks[:1]) & (first.from_stream == first.from_stream[:1])
-        rows = slice(1 if is_alike.all() else None)
-        both = first.from_stream[rows, None] & second.from_stream
-        local, level, lasting = self.fading(first.ticks[rows, None] - second.ticks, both)
+        rows = slice(1 if (first.ticks == first.ticks[:1]).all() else None)
+        local, level, lasting = self.fading(first.ticks[rows, None] - second.ticks)
         near *= local
         near += level
         products *= self.slope
@@ -183,18 +177,16 @@ class Kernel:
         squares += first.squares[:, None]
         return products, *matern(squares)
 
-    def fading(self, ages: Floats, from_stream: Bools) -> tuple[Floats, Floats, Floats]:
+    def fading(self, ages: Floats) -> tuple[Floats, Floats, Floats]:
         """Across `ages` ticks: the Matérn's variance, the constant's, and the factor on all."""
         terms, ages = self.terms, np.abs(ages).astype(self.dtype)
-        passing = fade(ages, terms.short_timescale) * from_stream
+        passing = fade(ages, terms.short_timescale)
         local = terms.local + terms.local_drift * passing
         return local, CONSTANT + terms.level_drift * passing, fade(ages, terms.long_timescale)
 
     def variance(self, points: Points) -> Floats:
         graph = np.einsum("ij,ij->i", points.graph, points.graph)
-        terms = self.terms
-        level = np.where(points.from_stream, self._stationary, CONSTANT + terms.local)
-        return np.asarray(level.astype(self.dtype) + self.slope * points.squares + graph)
+        return np.asarray(self._stationary + self.slope * points.squares + graph)
 
     @property
     def fading_rate(self) -> float:

@@ -7,17 +7,22 @@ import numpy as np
 from streamal.config.model import DefaultParams
 from streamal.learning.arrays import Bools, Floats, Ints
 from streamal.learning.features.matrix import FeatureMatrix
-from streamal.learning.models.gp.change_points import latest_change
-from streamal.learning.models.gp.fit import Fit, Forecasts
+from streamal.learning.models.gp.change_points import (
+    latest_change,
+    stride_for,
+    thinned,
+    uncorrelated_lag,
+)
+from streamal.learning.models.gp.fit import Fit
 from streamal.learning.models.gp.kernel import Kernel, Points
-from streamal.learning.models.gp.outputs import Outputs
-from streamal.learning.models.gp.prevalence import PrevalenceCorrection
+from streamal.learning.models.gp.mean import PrevalenceCorrection
 from streamal.learning.models.gp.space import Located, Space
-from streamal.learning.models.gp.thinning import stride_for, thinned, uncorrelated_lag
-from streamal.learning.models.gp.tuning import spread_over, tune
+from streamal.learning.models.gp.tuning import machine_weight, spread_over, tune
 from streamal.learning.models.labels import Labels
 from streamal.learning.models.likelihoods import Likelihood
-from streamal.learning.models.sampling import ClassBalance
+from streamal.learning.models.links import Link
+from streamal.learning.models.outputs import Forecasts, Outputs
+from streamal.learning.models.sampling import Weighing
 
 WIDE = 300
 """Inputs with more columns get the wide basis."""
@@ -33,8 +38,8 @@ SAME_CHANGE = 20
 """A change point that moves by fewer ticks has only been placed better."""
 CALIBRATION_LABELS = 800
 UNLABELED_ROWS = 1000
-MOST_LIFESPANS = 3
-"""When refits are spaced out, a build serves for up to this many times its `lifespan`."""
+LIFESPANS = 4
+"""A posterior has room for so many times the labels after which the next one is due."""
 DRIFTING_SHARE = 0.3
 """The labels drift if more of the signal than this fades over their span."""
 
@@ -51,18 +56,18 @@ class Tuning:
     measured_at: int = 0
     """In rows, labelled or not."""
     fields_since: int = 0
+    machine_weight: float = 1.0
+    """Multiplies the weight of every machine's label."""
 
 
 @dataclass(frozen=True)
 class Build:
     """A posterior and what goes with it. Only `fit` changes, as it learns further labels."""
 
-    likelihood: Likelihood
     params: DefaultParams
     tuning: Tuning
     fit: Fit
     outputs: Outputs
-    width: int
     unlabeled: FeatureMatrix
     """A random part of the sample."""
     references: FeatureMatrix
@@ -73,15 +78,27 @@ class Build:
     batch_labels: int
     """See `Model.batch_labels`. It is small if the labels are few, or if they fade quickly."""
 
-    def backtest(self, past: Labels, later: Labels) -> Floats:
+    @property
+    def link(self) -> Link:
+        return self.outputs.link(self.params.pool_floor)
+
+    @property
+    def change_point(self) -> float:
+        return self.tuning.change_point
+
+    @property
+    def machine_weight(self) -> float:
+        return self.tuning.machine_weight
+
+    def backtest(self, past: Labels, later: Labels, width: int) -> Floats:
         """What this kernel would have forecast of the `later` labels, one after another."""
         if len(past) > self.params.process_labels:
             past = past[past.choose(self.params.process_labels)]
         kernel, encoding = self.tuning.kernel, self.outputs
         if later.times.min() > self.tuning.change_point:
             past = _valid(past, self.tuning.change_point)
-        fit, _ = _posterior(kernel, _by_time(past), encoding, self.width, len(later), self.params)
-        outputs = encoding.encode(later.targets, self.width)
+        fit, _ = _posterior(kernel, _by_time(past), encoding, width, len(later), self.params)
+        outputs = encoding.encode(later.targets, width)
         offset, factor = encoding.unit
         return offset + factor * fit.add(place(kernel, later), outputs, later.delays).delayed
 
@@ -94,7 +111,7 @@ class PosteriorRebuild:
     params: DefaultParams
     tuning: Tuning
     labels: Labels
-    balance: ClassBalance
+    weighing: Weighing
     total: int
     sample: FeatureMatrix
     arrivals: int
@@ -103,25 +120,25 @@ class PosteriorRebuild:
     rng: np.random.Generator
     unless_unchanged: Build | None = None
     """Given after an alarm: if no change point is found, this build stays."""
-    spacing: float = 1
-    """Multiplies the waits between two measurements of the space, and between two tunings."""
-    result: Build | None = None
 
     def run(self) -> Build:
-        self.labels = _by_time(self.balance(self.labels))
-        if self.unless_unchanged is None or self._find_change():
-            self._measure()
-            self._tune()
-            self.result = self._build()
-        else:
-            self.result = self.unless_unchanged
-        return self.result
+        self.unweighed = _by_time(self.labels)
+        self._weigh()
+        if self.unless_unchanged is not None and not self._find_change():
+            return self.unless_unchanged
+        self._measure()
+        self._tune()
+        return self._build()
+
+    def _weigh(self) -> None:
+        weighing = replace(self.weighing, machine_weight=self.tuning.machine_weight)
+        self.labels = weighing(self.unweighed)
 
     def _measure(self) -> None:
         tuning, labelled, size = self.tuning, self.labels.features, self.params.sample_size
         kernel, since = tuning.kernel, tuning.fields_since
         settled = min(tuning.measured_at - since, size)
-        is_due = self.arrivals - tuning.measured_at > self.spacing * self.params.renewal * settled
+        is_due = self.arrivals - tuning.measured_at > self.params.renewal * settled
         if not (is_due or kernel.space.lacks_fields_of(labelled)):
             return
         newest = labelled.take(slice(-max(size - len(self.sample), LABELS_IN_SPACE), None))
@@ -133,13 +150,11 @@ class PosteriorRebuild:
 
     def _tune(self) -> None:
         params, kept = self.params, len(self.labels)
-        total = self.total - int(self.balance.surplus_weight)
+        total = self.total - int(self.weighing.surplus)
         # After a change few labels hold, and each new one says more.
         valid = int(np.count_nonzero(self.labels.times >= self.tuning.change_point))
         settled = min(max(valid, min(kept, FEW_LABELS)), MANY_LABELS)
-        if abs(total - self.tuning.tuned_at) < max(
-            self.spacing * params.tuning_growth * settled, 1
-        ):
+        if abs(total - self.tuning.tuned_at) < max(params.tuning_growth * settled, 1):
             return
         if self.unless_unchanged is None:
             self._find_change()
@@ -148,6 +163,21 @@ class PosteriorRebuild:
         steps = params.first_tuning_steps if is_afresh else params.tuning_steps
         kernel = tune(self.tuning.kernel, *self._located(labels[self._subset(labels)]), steps)
         self.tuning = replace(self.tuning, kernel=kernel, tuned_at=total)
+        if labels.is_machine.any():
+            self._weigh_machines()
+
+    def _weigh_machines(self) -> None:
+        labels = self.unweighed.where(~self.labels.is_surplus)
+        labels = _valid(labels, self.tuning.change_point)
+        machines, people = labels.where(labels.is_machine), labels.where(~labels.is_machine)
+        weight = 1.0
+        if len(machines) and len(people):
+            some = machines[machines.choose(min(len(machines), 2 * self.params.tuning_labels))]
+            both = Labels.join([some, people[-self.params.tuning_labels :]])
+            points, outputs = place(self.tuning.kernel, both), self._outputs(both.targets)
+            weight = machine_weight(self.tuning.kernel, points, outputs, len(some), len(machines))
+        self.tuning = replace(self.tuning, machine_weight=weight)
+        self._weigh()
 
     def _subset(self, labels: Labels) -> Ints:
         """The places of the labels to tune on, thinned only as far as they come in runs."""
@@ -179,11 +209,11 @@ class PosteriorRebuild:
     def _is_typical(self, labels: Labels) -> Bools:
         """The labels to tune on. One that counts for less is less likely to be among them."""
         is_drawn = labels.lots < labels.weights / labels.weights.max()
-        is_typical = is_drawn & ~self.balance.is_surplus(labels)
+        is_typical = is_drawn & ~labels.is_surplus
         return np.asarray(is_typical if is_typical.any() else is_drawn)
 
     def _located(self, labels: Labels) -> tuple[Located, Floats]:
-        located = self.tuning.kernel.space.locate(labels.features, labels.times, labels.from_stream)
+        located = self.tuning.kernel.space.locate(labels.features, labels.times)
         return located, self._outputs(labels.targets)
 
     def _outputs(self, targets: Floats) -> Floats:
@@ -194,13 +224,9 @@ class PosteriorRebuild:
         labels = _valid(self.labels, self.tuning.change_point)
         lifespan = int(min(params.rebuild_growth * len(labels), params.rebuild_labels))
         outputs = self.likelihood.outputs(spread_over(labels.targets, params.tuning_labels))
-        # The last lifespan is for the labels that come while the next build is made.
-        room = (MOST_LIFESPANS + 1) * lifespan + 16
+        room = LIFESPANS * lifespan + 16
         now, order = labels.times.max(initial=0), self.rng.permutation(len(self.sample))
-        unlabeled, is_surplus = (
-            self.sample.take(order[:UNLABELED_ROWS]),
-            self.balance.is_surplus(labels),
-        )
+        unlabeled, is_surplus = self.sample.take(order[:UNLABELED_ROWS]), labels.is_surplus
         plain = labels if is_surplus.all() else labels.where(~is_surplus)
         fit, forecasts = _posterior(kernel, plain, outputs, self.width, room, params)
         if len(plain) < len(labels):
@@ -218,33 +244,27 @@ class PosteriorRebuild:
             )
         rows = self.sample.take(order[: params.references])
         points = fit.place(rows, now)
-        outputs.calibrate(forecasts, fit, points)
+        outputs.calibrate(forecasts, lambda: fit.variance_line(points))
         times = self.labels.times
         span = float(np.ptp(times)) if len(times) else 0.0
         drifts = self.tuning.change_point > -np.inf or kernel.drift_share(span) > DRIFTING_SHARE
+        at_once = min(params.batch_share * len(labels), params.batch_fading / kernel.fading_rate)
         return Build(
-            self.likelihood,
             params,
             self.tuning,
             fit,
             outputs,
-            self.width,
             unlabeled,
             rows,
             points,
             lifespan,
             drifts and bool(labels.from_stream.any()),
-            max(
-                int(
-                    min(params.batch_share * len(labels), params.batch_fading / kernel.fading_rate)
-                ),
-                1,
-            ),
+            max(int(at_once), 1),
         )
 
 
 def place(kernel: Kernel, labels: Labels) -> Points:
-    located = kernel.space.locate(labels.features, labels.times, labels.from_stream)
+    located = kernel.space.locate(labels.features, labels.times)
     return replace(kernel.points(located), weights=labels.weights)
 
 

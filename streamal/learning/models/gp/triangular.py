@@ -1,7 +1,7 @@
 """Triangular factors of covariances, and products that pass over their zeros."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
 from streamal.learning.arrays import Floats
 
@@ -27,6 +27,10 @@ def inverted(factor: Floats) -> Floats:
 
 def inverse_root(covariance: Floats, noise: Floats | float) -> Floats:
     return inverted(cholesky(covariance, noise))
+
+
+def whiten(factor: Floats, outputs: Floats) -> Floats:
+    return np.asarray(solve_triangular(factor, outputs, lower=True, check_finite=False))
 
 
 def each_times(lower: Floats, rows: Floats) -> Floats:

@@ -13,14 +13,18 @@ from streamal.learning.models.gp.kernel import (
     FIRST_KIND,
     KIND_DEVIATION,
     Kernel,
+    Points,
     Terms,
     fade,
 )
 from streamal.learning.models.gp.space import KINDS, Located
-from streamal.learning.models.gp.triangular import inverse_root
+from streamal.learning.models.gp.triangular import cholesky, inverse_root, inverted, whiten
 
 MAX_DEVIATIONS = 4.0
 FEW = 6
+MACHINE_WEIGHTS = np.geomspace(1, 0.001, 7)
+MACHINE_TRUST = 0.5
+"""The prior on a machine's weight is that weight to this power."""
 
 
 def spread_over(items: Array, count: int) -> Array:
@@ -71,12 +75,27 @@ def tune(
     return Kernel(kernel.space, kernel.prior, result.x)
 
 
+def machine_weight(kernel: Kernel, points: Points, outputs: Floats, some: int, of: int) -> float:
+    """The weight of machines' labels under which each of people's is best predicted from the rest.
+
+    The first points are `some` `of` the machines' labels, and the others are people's.
+    """
+    covariance, is_machine, losses = kernel(points, points), np.arange(len(points)) < some, []
+    for weight in MACHINE_WEIGHTS:
+        weights = points.weights * np.where(is_machine, min(weight * of / some, 1), 1)
+        factor = cholesky(covariance, kernel.noise / weights)
+        root = inverted(factor[some:, some:].copy("F"))
+        solved = root.T @ whiten(factor, outputs)[some:]
+        errors = solved / np.square(root).sum(axis=0)[:, None]  # leave-one-out, in closed form
+        losses.append(len(errors) / 2 * np.log(np.square(errors).sum() + 1e-9))
+    return float(MACHINE_WEIGHTS[np.argmin(losses - MACHINE_TRUST * np.log(MACHINE_WEIGHTS))])
+
+
 def misfit(kernel: Kernel, located: Located, outputs: Floats) -> tuple[float, Floats]:
     """Minus twice the log marginal likelihood at its best scale, and its gradient by the state."""
     terms, points, count = kernel.terms, kernel.points(located), len(outputs)
     ages = np.abs(points.ticks[:, None] - points.ticks).astype(kernel.dtype)
-    both = points.from_stream[:, None] & points.from_stream
-    local, level, lasting = kernel.fading(ages, both)
+    local, level, lasting = kernel.fading(ages)
     products, near, decay = kernel.compare(points, points)
     graph = points.graph @ points.graph.T
     covariance = (near * local + level + kernel.slope * products + graph) * lasting
@@ -89,7 +108,7 @@ def misfit(kernel: Kernel, located: Located, outputs: Floats) -> tuple[float, Fl
     solved = root.T @ (whitened * np.sqrt(count / squares)).astype(kernel.dtype)
     by_entry = root.T @ root - solved @ solved.T
     by_sum = by_entry * lasting
-    by_drift = by_sum * fade(ages, terms.short_timescale) * both
+    by_drift = by_sum * fade(ages, terms.short_timescale)
     pull, inputs = by_sum * local * decay, points.inputs
     by_column = np.einsum("ij,ij->j", (pull + kernel.slope * by_sum) @ inputs, inputs)
     by_column -= pull.sum(axis=0) @ np.square(inputs)

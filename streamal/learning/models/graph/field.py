@@ -135,9 +135,6 @@ class GaussianField:
         misfit = np.vdot(outputs, pulls - curvature[:, None] * (features @ step))
         self._scale = 2.0 if classes is not None else (misfit + 1) / (len(targets) + 1)
 
-    def distribution(self, spectral: SpectralRows) -> PredictiveDistribution:
-        return self.readout(spectral)
-
     @cached_property
     def readout(self) -> "Readout":
         whitening = None

@@ -17,9 +17,9 @@ from streamal.learning.arrays import Floats
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.values import stable_hash
-from streamal.learning.models.base import TrainingData, run_due_refits
-from streamal.learning.models.default import DefaultModel
+from streamal.learning.models.labels import Choice, Labels
 from streamal.learning.models.likelihoods import Categorical, Gaussian, Likelihood
+from streamal.learning.models.stack import Stack
 from streamal.learning.tasks.regression import MAX_TARGET
 from streamal.learning.threads import one_thread
 
@@ -76,7 +76,7 @@ class _GPEstimator(base.Estimator):
     def __init__(self, seed: int | None = None) -> None:
         self.seed = seed
         # In double precision a row gets the same answer alone as in a batch.
-        self._model = DefaultModel(self._likelihood, seed or 0, {}, precise=True)
+        self._model = Stack(self._likelihood, seed or 0, {}, precise=True)
         self._columns = _Columns()
         self._labels = 0
         self._classes: dict[ClfTarget, int] = {}
@@ -95,7 +95,7 @@ class _GPEstimator(base.Estimator):
 
     def learn_one(self, x: Row, y: Any) -> None:
         self._learn([x], [self._target(y)])
-        run_due_refits(self._model)
+        self._model.refit()
 
     def learn_many(self, X: IntoDataFrame, y: IntoSeries) -> None:
         """Under 200 rows, this equals `learn_one` on each. More are fitted together, far faster."""
@@ -107,7 +107,7 @@ class _GPEstimator(base.Estimator):
         for at in range(0, len(rows), size):
             self._learn(rows[at : at + size], targets[at : at + size])
             if size == 1 or at + size >= len(rows):
-                run_due_refits(self._model)
+                self._model.refit()
 
     def _target(self, label: Any) -> float:
         if not isinstance(self, base.Regressor):
@@ -119,15 +119,16 @@ class _GPEstimator(base.Estimator):
     def _observe(self, rows: Sequence[Row]) -> None:
         self._columns.extend(rows)
         self._model.observe(self._columns.read(rows))
+        self._model.refit(urgent=True)
 
     @one_thread
     def _learn(self, rows: Sequence[Row], targets: Sequence[float]) -> None:
         self._columns.extend(rows)
         ticks = self._labels + np.arange(1.0, len(rows) + 1)
         self._labels += len(rows)
-        features, ones = self._columns.read(rows), np.ones(len(rows))
-        flags = ones > 0, ones > 0  # River's labels are the stream itself, and none is picked
-        self._model.learn(TrainingData(features, np.array(targets, float), ones, ticks, *flags))
+        features, values = self._columns.read(rows), np.array(targets, float)[:, None]
+        # River's labels are the stream itself, and none is picked.
+        self._model.learn(Labels.of(features, values, times=ticks, choices=Choice.DRAWN))
 
     @one_thread
     def _distribution(self, rows: Sequence[Row]) -> PredictiveDistribution:

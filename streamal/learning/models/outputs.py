@@ -1,14 +1,13 @@
 """How labels become the process's outputs, and its means become a calibrated distribution."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax, stdtrit
 
 from streamal.learning.arrays import Floats
 from streamal.learning.features.scaling import winsor_limits
-from streamal.learning.models.gp.fit import Fit, Forecasts
-from streamal.learning.models.gp.kernel import Points
 from streamal.learning.models.links import LinearPool, Link, LogisticPool, LogLinearPool
 
 FACTORS = np.geomspace(0.5, 40, 32, dtype=np.float32)
@@ -21,6 +20,31 @@ MAX_OUTPUT = 1e9
 """Bounds the first value that differs from many alike, before the scale has been measured."""
 LATEST = 80
 """An interval must also cover this many of the latest labels, in case errors are growing."""
+
+
+class Forecasts(NamedTuple):
+    """What the posterior said of some labels without having seen them, and what they were."""
+
+    means: Floats
+    variances: Floats
+    outputs: Floats
+    delayed: Floats
+    """The means without the labels that had not come yet when each row was predicted."""
+
+    def followed_by(self, later: "Forecasts") -> "Forecasts":
+        return Forecasts(*map(np.concatenate, zip(self, later, strict=True)))
+
+    def last(self, count: int) -> "Forecasts":
+        return Forecasts(*(each[-count:] for each in self))
+
+    @property
+    def surprises(self) -> Floats:
+        """Squared errors in units of their variance."""
+        return np.asarray(np.square(self.outputs - self.means).sum(axis=1) / self.variances)
+
+
+VarianceLine = Callable[[], tuple[float, float]]
+"""Gives the variance of a label at no novelty, and its rise with novelty."""
 
 
 class ClassOutputs:
@@ -37,9 +61,11 @@ class ClassOutputs:
         return 0.0, 1.0
 
     def encode(self, targets: Floats, width: int) -> Floats:
-        return np.asarray(targets[:, None] == np.arange(width), np.float64)
+        indicators = np.zeros((len(targets), width + 1))  # the last is for -1, and newer classes
+        np.put_along_axis(indicators, np.minimum(targets, width).astype(np.intp), 1, axis=1)
+        return indicators[:, :width]
 
-    def calibrate(self, forecasts: Forecasts | None, fit: Fit, references: Points) -> None:
+    def calibrate(self, forecasts: Forecasts | None, line: VarianceLine) -> None:
         if forecasts is None:
             return
         count, width = forecasts.outputs.shape
@@ -62,15 +88,11 @@ class ClassOutputs:
 class IndicatorOutputs(ClassOutputs):
     """One output a class, of which a row may have several or none."""
 
-    def __init__(self, indicators: Callable[[Floats], Floats]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._indicators, self.factor = indicators, 9.0
+        self.factor = 9.0
 
-    def encode(self, targets: Floats, width: int) -> Floats:
-        known = self._indicators(targets)[:, :width]
-        return np.pad(known, ((0, 0), (0, width - known.shape[1])))
-
-    def calibrate(self, forecasts: Forecasts | None, fit: Fit, references: Points) -> None:
+    def calibrate(self, forecasts: Forecasts | None, line: VarianceLine) -> None:
         if forecasts is not None:  # a row is in doubt about few classes, however many there are
             self.scale = float(forecasts.surprises.sum() + 0.5) / (len(forecasts.means) + 1) / 4
 
@@ -84,9 +106,8 @@ class ValueOutputs:
     def __init__(self, targets: Floats) -> None:
         self.offset, self.factor, self.scale = 0.0, 1.0, 1.0
         self.noise, self.variance_per_novelty = 0.0, 1.0
-        """They give a row's variance without the cost of the true one."""
         self._deviations = 2.0
-        self._limits = winsor_limits(targets)
+        self._limits = winsor_limits(targets[:, 0])
         if len(targets):
             targets = np.clip(targets, *self._limits)
             self.offset = float(targets.mean())
@@ -98,11 +119,11 @@ class ValueOutputs:
         return self.offset, self.factor
 
     def encode(self, targets: Floats, width: int) -> Floats:
-        outputs = (np.clip(targets, *self._limits)[:, None] - self.offset) / self.factor
+        outputs = (np.clip(targets, *self._limits) - self.offset) / self.factor
         return np.asarray(np.clip(outputs, -MAX_OUTPUT, MAX_OUTPUT))
 
-    def calibrate(self, forecasts: Forecasts | None, fit: Fit, references: Points) -> None:
-        self._fit_variance(fit, references)
+    def calibrate(self, forecasts: Forecasts | None, line: VarianceLine) -> None:
+        self.noise, self.variance_per_novelty = line()
         if forecasts is None:
             return
         surprises = forecasts.surprises
@@ -120,16 +141,6 @@ class ValueOutputs:
 
     def residuals(self, means: Floats) -> Floats | None:
         return None
-
-    def _fit_variance(self, fit: Fit, points: Points) -> None:
-        """Learn how the variance goes with novelty, which every prediction has at no cost."""
-        self.noise, self.variance_per_novelty = fit.kernel.noise, fit.kernel.terms.local
-        if len(points):
-            marginals, novelty = fit.marginals(points)
-            variance = fit.variance(points, marginals.explained)
-            self.noise += float(variance.min())
-            excess = (variance - variance.min()).mean()
-            self.variance_per_novelty = float(excess / (novelty.mean() + 1e-6))
 
 
 Outputs = ClassOutputs | ValueOutputs

@@ -1,0 +1,1 @@
+"""The members of the stack that forecast labels without seeing one."""
