@@ -122,11 +122,14 @@ class LogSettings(KafkaSettings):
     predictions_topic: TopicName | None = Field(
         None, description="If set, a prediction is published here for every example"
     )
+    decisions_topic: TopicName | None = Field(
+        None, description="If set, every example gets its final decision here"
+    )
     start_from: Literal["earliest", "latest"] = Field(
         "earliest", description="Where a new group starts to read examples: `earliest` or `latest`"
     )
     partitions: int = Field(
-        6, ge=1, description="Partitions of an examples or predictions topic that has to be created"
+        6, ge=1, description="Partitions of a new examples, predictions or decisions topic"
     )
     replication_factor: int | None = Field(
         None, ge=1, description="For topics that have to be created; by default 3, if brokers allow"

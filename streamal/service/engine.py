@@ -7,7 +7,7 @@ while it holds the lock.
 import threading
 import time
 import uuid
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -18,16 +18,19 @@ from streamal.errors import InputError
 from streamal.learning.features.encoder import Encoder
 from streamal.learning.features.roles import Roles
 from streamal.learning.features.window import Row
+from streamal.learning.labels.cases import Case
 from streamal.learning.labels.items import Change, Item
 from streamal.learning.loop import Ids, LearningLoop, Outcome, Stats
 from streamal.learning.models.base import Refit
 from streamal.learning.predictions import Predictions
 from streamal.learning.saved_model import SavedModel
+from streamal.learning.selection.cascade import KEPT_AUDITS, Cascade, Routed
 from streamal.learning.tasks import Task
 from streamal.messages import Example, Label, Query, Retraction
 from streamal.service.intake import Receipt
 from streamal.service.label_intake import Delivery, LabelIntake, PreparedLabels
 from streamal.storage.ledger import unlabeled
+from streamal.storage.ledger.cascade import CascadeRecords, case_record, is_case
 from streamal.storage.ledger.join import Join
 from streamal.storage.ledger.retention import Retention
 from streamal.storage.ledger.store import Ledger
@@ -61,6 +64,14 @@ class Engine:
         with ledger.transaction():
             ledger.set_fact("replica", replica := ledger.fact("replica", uuid.uuid4().hex[:12]))
         self._loop = LearningLoop(settings, ledger, roles=roles, replica=replica)
+        self._replica, self._cases = replica, CascadeRecords(ledger.sql)
+        calls, timeout = (
+            settings.llm_budget if settings.llm_url else None,
+            settings.decision_timeout,
+        )
+        self._cascade = Cascade(settings, self._cases.cases, calls, timeout, replica)
+        if settings.decisions_topic:
+            self._loop.decide_by(self._cascade)
         self._join = Join(ledger, settings, roles, can_replay=can_replay)
         with ledger.transaction():
             own = settings.model_dump(mode="json", include=set(LearnerSettings.model_fields))
@@ -97,6 +108,9 @@ class Engine:
                 if ids := set(self._join.forgotten_ids):
                     self._forget_unlabeled(ids)
                 self._loop.record(changes, self.clock())
+                if self._settings.decisions_topic:
+                    keys = map(wire.key_text, filter(is_case, records.get(Topic.LABELS, ())))
+                    self._cascade.follow(self._cases.cases(list(keys)).values())
                 self.work_may_be_due.set()
             return changes, self._join.rules
 
@@ -119,6 +133,10 @@ class Engine:
             # A model may put off its fit until it is asked.
             pipeline = self._loop.pipeline
             pipeline.predict(pipeline.encoder.encode([{}]))
+            if self._settings.decisions_topic:
+                audits = self._ledger.audited(KEPT_AUDITS)
+                self._cascade.record((Change(None, item) for item in audits), pipeline.task)
+                self._cascade.follow(self._cases.unsettled())
             self._ledger.set_fact("is_partial", False)
             self._is_restored = True
             return pipeline.labels
@@ -168,6 +186,32 @@ class Engine:
         finally:
             self._write_lock.release()
         return True
+
+    # Decisions
+
+    def follow_machine(self, room: int, unanswered: Sequence[str]) -> bool:
+        """Tell the cascade how its machine is doing, and say whether `idle` has cases to settle."""
+        with self._lock:
+            self._cascade.room = room
+            self._cascade.give_up(unanswered)
+            return self._cascade.is_due(self.clock())
+
+    def take_routed(self) -> Routed:
+        with self._lock:
+            return self._cascade.take()
+
+    def placeholders(self, examples: Iterable[tuple[str, Example]]) -> list[Outgoing]:
+        version = self._loop.pipeline.version
+        return [case_record(Case.placeholder(*each, version, self._replica)) for each in examples]
+
+    def cascade_figures(self) -> dict[str, Any]:
+        with self._reading():
+            since, task = self._cascade.waiting.values(), self._loop.pipeline.task
+            return {
+                "waiting": len(since),
+                "longest_wait": max(self.clock() - min(since), 0) if since else 0,
+                "audited": self._cascade.accuracy(task),
+            }
 
     # Slow fitting
 

@@ -1,4 +1,4 @@
-"""The main loop: examples in; queries, predictions and dead letters out."""
+"""The main loop: examples in; queries, predictions, decisions and dead letters out."""
 
 import logging
 import math
@@ -16,6 +16,7 @@ from streamal.learning.features.packed import Packed
 from streamal.learning.predictions import Predictions
 from streamal.messages import Query
 from streamal.service.dead_letters import DeadLetters
+from streamal.service.decider import Decider
 from streamal.service.example_ids import example_ids, example_times
 from streamal.service.heartbeat import Heartbeat
 from streamal.service.outcomes import Outcomes
@@ -24,6 +25,8 @@ from streamal.service.replica import Replica, Stopped
 from streamal.storage.log.base import JOINED, Member, Outgoing, Record, Topic, UnavailableError
 
 IDLE_SECONDS = 0.25
+DECIDING_SECONDS = 0.03
+"""Polls are this short while answers are about to come, which decisions wait for."""
 GATHER_SECONDS = 0.01
 """After a small poll, records gather for this long: a poll costs far more than an example."""
 TURN_SECONDS = 0.05
@@ -45,9 +48,11 @@ logger = logging.getLogger(__name__)
 class ExampleConsumer:
     """Offsets are committed only after all that their records gave rise to has been confirmed."""
 
-    def __init__(self, replica: Replica, on_batch: Callable[[float], None]) -> None:
+    def __init__(
+        self, replica: Replica, on_batch: Callable[[float], None], decider: Decider | None = None
+    ) -> None:
         """`on_batch` is told how long each batch took."""
-        self._replica, self._on_batch = replica, on_batch
+        self._replica, self._on_batch, self._decider = replica, on_batch, decider
         self._decoder = Decoder(replica.settings)
         self._outcomes = replica.kept and Outcomes(replica, replica.kept)
         self.progress = Progress(replica.engine)
@@ -99,8 +104,9 @@ class ExampleConsumer:
 
     def _turn(self, member: Member) -> None:
         replica = self._replica
-        polled_at = time.monotonic()
-        records = replica.retry(self.heartbeat, lambda: member.poll(IDLE_SECONDS, self._limit))
+        polled_at, decider = time.monotonic(), self._decider
+        wait = min(IDLE_SECONDS, DECIDING_SECONDS) if decider and decider.is_busy else IDLE_SECONDS
+        records = replica.retry(self.heartbeat, lambda: member.poll(wait, self._limit))
         self._unfinished, began = records, time.monotonic()
         if member.assignments != self._assignments:
             self._on_assignment(member)
@@ -116,11 +122,11 @@ class ExampleConsumer:
                 logger.error("%s", self.pause)
                 return
             self._on_batch(time.monotonic() - began)
-        else:
+        if decider or not records:
             self._ask_when_idle()
         if not records or began > self._committed_at + COMMIT_SECONDS:
             self._commit(member, is_idle=not records)
-        if not (records or lag) and member.is_joined:
+        if not (records or lag or (decider and decider.is_busy)) and member.is_joined:
             self.quiet_at = polled_at
         if is_trickle:
             replica.stopping.wait(began + GATHER_SECONDS - time.monotonic())
@@ -153,10 +159,12 @@ class ExampleConsumer:
             ids = example_ids(decoded, records)
             times = example_times(decoded, records, replica.clock())
             self._await({Topic.QUERIES: self._queries_end})
+            if self._decider:
+                self._decider.follow_machine()
             began = time.thread_time()  # on a busy machine, smaller polls would only cost more
             predictions, queries = replica.engine.observe(examples, ids, times, is_backlog)
             self._resize(len(records), time.thread_time() - began, len(queries))
-            self._publish_queries(queries)
+            self._publish_routed(queries)
             if self._outcomes:
                 self._outcomes.keep(ids, examples, times)
             if Topic.PREDICTIONS in replica.log.names:
@@ -189,13 +197,16 @@ class ExampleConsumer:
             self._limit = min(self._limit * 2, LARGEST_POLL)
 
     def _ask_when_idle(self) -> None:
-        self._await({Topic.QUERIES: self._queries_end})
-        self._publish_queries(self._replica.engine.idle())
+        if self._decider is None or self._decider.may_settle():
+            self._await({Topic.QUERIES: self._queries_end})
+            self._publish_routed(self._replica.engine.idle())
 
-    def _publish_queries(self, queries: Sequence[Query]) -> None:
-        """They are recorded as they are read back, so the next decision must wait for that."""
+    def _publish_routed(self, queries: Sequence[Query]) -> None:
+        """Queries are recorded as they are read back, so the next choice must wait for that."""
         if records := self._replica.query_records(queries):
             self._queries_end = self._send(Topic.QUERIES, records)
+        if self._decider:
+            self._decider.publish(self._send)
 
     def _publish(
         self, predictions: Predictions, decoded: Decoded, records: Sequence[Record]

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from streamal.service.heartbeat import Heartbeat
 from streamal.service.outcomes import Outcomes
 from streamal.service.replica import Replica
+from streamal.storage.ledger.cascade import is_case
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log import wire
 from streamal.storage.log.base import JOINED, Record, Topic
@@ -111,7 +112,7 @@ class Maintenance:
             if is_label:
                 # An earlier order stays, since only it holds the hashes of what it erased.
                 is_order = record.value is None or wire.header(record, wire.ERASURE)
-                return not is_order and record.offset < order.offset
+                return (is_case(record) or not is_order) and record.offset < order.offset
             return wire.time_of(record) <= order.at
 
         log, kept = self._replica.log, self._replica.kept

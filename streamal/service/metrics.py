@@ -4,13 +4,14 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from streamal.inputs.records import CAUSES
 from streamal.learning.tasks.estimates import Estimate
+from streamal.messages import Decider
 from streamal.service.status import LanguageModelReport, Status
 
 MOST_NAMES = 100
@@ -70,6 +71,16 @@ def _calls(status: Status) -> Values:
     return _by({"label": llm.calls - llm.unread, "unread": llm.unread, "failed": llm.failures})
 
 
+def _decided(status: Status) -> Values:
+    return _counts(get_args(Decider), status.decisions.by) if status.decisions else {}
+
+
+def _decision_error(status: Status) -> Values:
+    if not (status.decisions and (right := status.decisions.audited) and status.quality.accuracy):
+        return {}
+    return _by({"estimate": 1 - right.value, "low": 1 - right.high, "high": 1 - right.low})
+
+
 def _oldest_age(status: Status) -> float:
     return 0 if status.oldest_open_at is None else max(time.time() - status.oldest_open_at, 0)
 
@@ -122,6 +133,23 @@ READINGS = (
         "expired_queries_total",
         "The group's queries that expired unanswered",
         lambda s: s.expired_queries,
+    ),
+    Reading("decisions_total", "This replica's first decisions", _decided, ("decided_by",)),
+    Reading(
+        "decision_corrections_total",
+        "Corrections that this replica published",
+        lambda s: s.decisions and s.decisions.corrections,
+    ),
+    Reading(
+        "undecided_examples",
+        "The group's examples that wait for a decision",
+        lambda s: s.decisions and s.decisions.waiting,
+    ),
+    Reading(
+        "decision_error_ratio",
+        "Error of the decisions had no person made any, on audit items, with its 95% interval",
+        _decision_error,
+        ("bound",),
     ),
     Reading("llm_calls_total", "This replica's calls to the language model", _calls, ("result",)),
     Reading(
@@ -235,6 +263,12 @@ class Metrics:
             "streamal_label_wait_seconds",
             "Time from one of the group's queries to its first answer",
             buckets=(1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86400, 3 * 86400, 604800),
+            registry=self.registry,
+        )
+        self.decision_wait_seconds = Histogram(
+            "streamal_decision_wait_seconds",
+            "Time until an example that was passed on got its decision from this replica",
+            buckets=(0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 900, 3600, 4 * 3600, 86400),
             registry=self.registry,
         )
         self.registry.register(self)

@@ -18,7 +18,7 @@ from streamal.messages import Example, Label
 from streamal.service.label_intake import Delivery
 from streamal.service.replica import Replica
 from streamal.storage.ledger.kept import KeptExample, KeptExamples, delete_kept
-from streamal.storage.log.base import FOLLOWED_AT_ONCE
+from streamal.storage.log.base import FOLLOWED_AT_ONCE, Topic
 from streamal.storage.state import KEPT_FILE
 
 MOST_SAMPLED = 20_000
@@ -67,6 +67,7 @@ class Outcomes:
         for item in self._replica.engine.items(list(found)):
             if item.example is not None and item.seen_at >= found[item.id].seen_at:
                 del found[item.id]
+        self._expect_corrections(found.values())
 
         def joined(label: Label) -> Label:
             if label.example is not None or label.label is None or label.id not in found:
@@ -82,6 +83,7 @@ class Outcomes:
         """Find the examples of the labels that came over the topic, or through another replica."""
         waiting = self._replica.engine.waiting_ids()
         found = {each.id: each for each in self._kept.find(waiting)} if waiting else {}
+        self._expect_corrections(found.values())
         self._submit(
             _with_example(item.answer.as_label(item.id), found[item.id])
             for item in self._replica.engine.items(list(found))
@@ -129,6 +131,12 @@ class Outcomes:
             return item.answer.as_label(id)
         label = self._replica.settings.outcome_default
         return Label(id=id, label=label, labeler=ASSUMED_BY, source="outcome")
+
+    def _expect_corrections(self, kept: Iterable[KeptExample]) -> None:
+        """These examples have had their decisions, and are about to get an answer."""
+        replica, examples = self._replica, [(each.id, each.example) for each in kept]
+        if examples and replica.settings.decisions_topic:
+            replica.send(Topic.LABELS, replica.engine.placeholders(examples))
 
     def _submit(self, labels: Iterable[Label]) -> None:
         self._replica.submit_labels(list(enumerate(labels)), Delivery(exact_ids=True))

@@ -8,6 +8,8 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import Any, Self
 
+import orjson
+
 from streamal.config.settings import Settings
 from streamal.errors import InputError, StreamalError
 from streamal.inputs.records import Decoder
@@ -31,6 +33,7 @@ from streamal.storage.ledger.store import Ledger
 from streamal.storage.log import wire
 from streamal.storage.log.backends import open_log
 from streamal.storage.log.base import FOLLOWED_AT_ONCE, JOINED, Clock, Topic, UnavailableError
+from streamal.storage.log.embedded import EmbeddedLog
 from streamal.storage.log.reading import can_replay
 
 INSTANT = 1e-4
@@ -139,6 +142,18 @@ class Service:
             index, error = decoded.refused[0]
             raise InputError(f"example {index}: {error}", error.cause)
         return self._engine().predict(decoded.examples, decoded.ids).as_dicts()
+
+    def decisions(self, start: int, limit: int, wait: float) -> list[dict[str, Any]]:
+        """Those from an offset on, each with its own. It waits so many seconds for the first."""
+        log = self._running().log
+        if self.settings.decisions_topic is None:
+            raise InputError("no decisions are made; set decisions_topic")
+        if not isinstance(log, EmbeddedLog):
+            raise InputError(f"with Kafka, read the topic {self.settings.decisions_topic}")
+        if start > (end := log.ends(Topic.DECISIONS)[Topic.DECISIONS]):
+            raise InputError(f"the decisions end at offset {end}, before {start}")
+        records = log.read({Topic.DECISIONS: start}, wait, limit).get(Topic.DECISIONS, [])
+        return [orjson.loads(each.value or b"") | {"offset": each.offset} for each in records]
 
     def ask(self, body: bytes) -> Receipt:
         """Put examples on the queue, outside the budget. Known ones are passed over."""

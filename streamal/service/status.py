@@ -8,6 +8,7 @@ from streamal.learning.evaluation.current_model import Evaluation
 from streamal.learning.features.reports import FieldReport
 from streamal.learning.monitoring.drift import DriftReport
 from streamal.learning.monitoring.quality import QualityReport
+from streamal.learning.tasks.estimates import Estimate
 
 
 class Health(BaseModel):
@@ -25,6 +26,16 @@ class LanguageModelReport(BaseModel):
     output_tokens: int = 0
     waiting: int = Field(0, description="Calls that are under way or in line")
     problem: str | None = Field(None, description="Why the latest attempt failed, if it did")
+
+
+class DecisionsReport(BaseModel):
+    by: dict[str, int] = Field(description="This replica's since it started, by `decided_by`")
+    corrections: int = Field(description="The same for corrections")
+    waiting: int = Field(description="The group's examples that have no decision yet")
+    longest_wait: float = Field(description="Of those, in seconds")
+    audited: Estimate | None = Field(
+        description="Accuracy, or the error for regression, had no person decided any"
+    )
 
 
 class Status(BaseModel):
@@ -74,6 +85,7 @@ class Status(BaseModel):
         description="From what probability `class_of_interest` is predicted; null if costs decide, "
         "or if no cut-off meets `min_precision`"
     )
+    decisions: DecisionsReport | None = Field(None, description="With `decisions_topic`")
     llm: LanguageModelReport | None = Field(description="With `llm_url`")
     drift: DriftReport
     fields: list[FieldReport]

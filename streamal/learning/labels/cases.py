@@ -1,10 +1,12 @@
 """A case: an example that was passed on for a decision, or that may need its decision corrected."""
 
+from typing import Self
+
 from streamal.learning.labels.ids import variant_id
 from streamal.learning.labels.items import Item
 from streamal.learning.labels.store import LabelStore
 from streamal.learning.tasks import Task
-from streamal.messages import Decision, Message, Name
+from streamal.messages import Decision, Example, Message, Name
 
 
 class Case(Message):
@@ -20,6 +22,21 @@ class Case(Message):
     """The one that publishes its decisions, unless it fails to."""
     decision: Decision | None = None
     """The latest that was published."""
+
+    @classmethod
+    def placeholder(cls, id: str, example: Example, version: int, replica: str) -> Self:
+        """For an example that was decided at once, when an answer comes for it after all."""
+        unknown = Decision(
+            id=id, label=None, decided_by="model", confidence=None, model_version=version
+        )
+        variant = variant_id(id, example)
+        return cls(
+            guess=unknown, variant=variant, since=0, due=0, replica=replica, decision=unknown
+        )
+
+    @property
+    def is_placeholder(self) -> bool:
+        return self.decision == self.guess and self.guess.label is None and not self.due
 
     @property
     def id(self) -> str:

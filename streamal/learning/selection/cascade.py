@@ -51,8 +51,10 @@ class _Called(NamedTuple):
 
 
 class Cascade:
-    """It decides and does not record: its driver publishes what `take` gives, and stores the
-    cases where `cases` finds them and passes them to `follow`, before it calls again.
+    """It decides and does not record.
+
+    Its driver publishes what `take` gives, stores the cases where `cases` finds them, and passes
+    them to `follow`. All that must be done before the next `settle`.
     """
 
     def __init__(
@@ -83,6 +85,8 @@ class Cascade:
         self._routed, self._checks = Routed(), list[tuple[float, str]]()
         self._called: dict[str, _Called] = {}
         self._audits: dict[str, AuditRecord] = {}
+        self._unread: dict[str, Case] = {}
+        """The new cases that have not come back through `follow`."""
         self._given_up: set[str] = set()
         self._overdue: dict[str, float] = {}
 
@@ -103,8 +107,8 @@ class Cascade:
     def follow(self, cases: Iterable[Case]) -> None:
         for case in cases:
             self._check(case.id)
-            self._overdue.pop(case.id, None)
-            self.waiting.pop(case.id, None)
+            for table in (self._overdue, self._unread, self.waiting):
+                table.pop(case.id, None)
             if case.decision is None:
                 self.waiting[case.id] = case.since
             else:
@@ -134,6 +138,7 @@ class Cascade:
         ids = [id or "" for id in batch.ids]
         guesses = _guesses(ids, predictions)
         known = self._cases([*ids, *(base_id(each.id) for each in round.queries.values())])
+        known = {**known, **self._unread}
         repeats, is_taken = _repeats(batch, known, redact)
         doubts = self._doubts(batch, predictions, round)
         doubts[is_taken] = -np.inf
@@ -160,6 +165,7 @@ class Cascade:
         for row, case in (repeats | _repeats(batch, waiting, redact)[0]).items():
             guesses[row] = case.decision.model_dump() if case.decision else {}
         self._routed.decisions += filter(None, guesses)
+        self._unread |= {case.id: case for case in self._routed.cases}
 
     def settle(self, selector: Selector, round: Round) -> None:
         """Decide the cases whose answer or time has come, or pass them on to people."""
@@ -332,7 +338,7 @@ def _repeats(
         is_taken[:] = True
         is_taken[list({id: row for row, id in enumerate(batch.ids)}.values())] = False
     for row, id in enumerate(batch.ids if cases else ()):
-        if case := cases.get(id or ""):
+        if (case := cases.get(id or "")) and not case.is_placeholder:
             if variant_id(case.id, redact(batch.examples[row])) == case.variant:
                 repeats[row] = case
             is_taken[row] |= row in repeats or case.decision is None

@@ -39,15 +39,34 @@ class MachineLabeler:
         self._client, self._shown = ChatClient(settings), Blinding(settings).example
         self._name, budget = f"llm:{settings.llm_model}", settings.llm_budget
         self._rate = SharedRate(replica, budget) if isinstance(budget, Rate) else None
-        self._sample = RandomSample(replica, self._name)
+        self._sample = None if settings.decisions_topic else RandomSample(replica, self._name)
+        self._unanswered: list[str] = []
         self._lock, self._wake = threading.Lock(), threading.Event()
         self._waiting: deque[tuple[Call, int]] = deque()
         """Each with the number of times that it was refused."""
         self._report = LanguageModelReport()
         self._running = self._paid = self._failures_in_a_row = 0
         self._failed_at = self._paused_until = self._retry_after = -math.inf
-        self.quiet_at = -math.inf
-        """When it last found no call under way, and none that it could start."""
+        self.quiet_at = self.ended_at = -math.inf
+        """When it last found no call under way and none to start, and when one last ended."""
+
+    @property
+    def is_calling(self) -> bool:
+        return self._running > 0 or self.quiet_at < self.ended_at
+
+    def room(self) -> int:
+        """How many more calls it can take. While it fails, only enough to notice its return."""
+        is_failing = self._failures_in_a_row > 1
+        most = self._settings.llm_concurrency if is_failing else self._settings.max_open_queries
+        with suppress(sqlite3.OperationalError):
+            most = min(most, self._rate.unspent()) if self._rate else most
+        return max(most - len(self._waiting), 0)
+
+    def take_unanswered(self) -> list[str]:
+        """The ids of the calls that are over, and gave no label."""
+        with self._lock:
+            ids, self._unanswered = self._unanswered, []
+            return ids
 
     def report(self) -> LanguageModelReport:
         with self._lock:
@@ -56,6 +75,8 @@ class MachineLabeler:
     def offer(self, calls: Sequence[Call]) -> None:
         with self._lock:
             self._waiting.extend((call, 0) for call in calls)
+        if calls:
+            self._wake.set()
 
     def run(self) -> None:
         """A call that hangs is not waited for at a stop."""
@@ -64,12 +85,13 @@ class MachineLabeler:
                 self._wake.clear()
                 began, was_running = time.monotonic(), self._running
                 with suppress(UnavailableError, sqlite3.OperationalError):  # the ledger is busy
-                    self._draw()
+                    if self._sample:
+                        self._draw(self._sample)
                     if not (self._start_calls() or was_running):
                         self.quiet_at = began
                 self._wake.wait(IDLE_SECONDS)
 
-    def _draw(self) -> None:
+    def _draw(self, sample: RandomSample) -> None:
         budget = self._settings.llm_budget
         with self._lock:
             waiting, spent = len(self._waiting), self._paid + self._running
@@ -78,10 +100,12 @@ class MachineLabeler:
         else:
             credit = int(budget.share * self._replica.engine.stats().examples + 1e-9) - spent
         if (count := min(credit, self._settings.llm_concurrency) - waiting) > 0:
-            self.offer(self._sample.draw(count))
+            self.offer(sample.draw(count))
 
     def _start_calls(self) -> int:
         with self._lock:
+            while self._waiting and self._waiting[0][0].due <= self._replica.clock():
+                self._waiting.popleft()
             is_trial = self._failures_in_a_row > 1 or not self._report.calls
             count = min(self._settings.llm_concurrency - self._running, len(self._waiting))
             if time.monotonic() < max(self._paused_until, self._retry_after) or not count:
@@ -98,14 +122,13 @@ class MachineLabeler:
         return count
 
     def _call(self, call: Call, refusals: int) -> None:
-        began, is_paid, is_over = time.monotonic(), False, True
+        began, is_paid, is_over, is_answered = time.monotonic(), False, True, False
         try:
             if self._replica.engine.forgotten_until([call.id]).get(call.id, -1) < call.seen_at:
                 label, *tokens = self._client.ask(self._shown(call.example))
                 is_paid = True
                 self._note_reply(label, *tokens)
-                if label is not None:
-                    self._answer(call, label)
+                is_answered = label is not None and self._answer(call, label)
         except ChatFailure as failure:
             self._note_failure(failure, began)
             refusals += failure.may_be_the_example
@@ -119,9 +142,12 @@ class MachineLabeler:
                 self._rate.give_back()
             if not is_over:
                 self._waiting.append((call, refusals))
+            elif not (is_answered or self._sample):
+                self._unanswered.append(call.id)
+            self.ended_at = time.monotonic()
         self._wake.set()
 
-    def _answer(self, call: Call, label: LabelValue) -> None:
+    def _answer(self, call: Call, label: LabelValue) -> bool:
         """By its `seen_at`, the ledger drops an answer whose example was forgotten meanwhile."""
         replica = self._replica
         while not replica.stopping.is_set():
@@ -134,9 +160,11 @@ class MachineLabeler:
                     known = answer.model_copy(
                         update={"example": call.example, "seen_at": call.seen_at}
                     )
-                replica.submit_labels([(0, known)], Delivery(exact_ids=True, only_known=True))
-                return
+                delivery = Delivery(exact_ids=True, only_known=True)
+                receipt = replica.submit_labels([(0, known)], delivery)
+                return not (receipt.refused or receipt.forgotten)
             replica.stopping.wait(FIRST_PAUSE)
+        return False
 
     def _note_reply(self, label: LabelValue | None, input_tokens: int, output_tokens: int) -> None:
         with self._lock:

@@ -157,6 +157,7 @@ class LabelRecords:
             self._retention.erase_copy(key)
         self._retention.drop_set_aside([id])
         unlabeled.forget(ledger, id)
+        self.cascade.forget(id)
         yield from map(ledger.recompute, sorted(history.drop_at(erasure.answers)))
         for item in ledger.items(each.id for each in items):
             history.drop(item.id)

@@ -38,6 +38,7 @@ class Topic(Enum):
     LABELS = "labels"
     DEAD_LETTERS = "dead_letters"
     PREDICTIONS = "predictions"
+    DECISIONS = "decisions"
 
 
 JOINED = (Topic.QUERIES, Topic.LABELS)

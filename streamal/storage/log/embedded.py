@@ -39,7 +39,7 @@ CREATE TABLE records (
 """
 MOST_WAITING = 500_000
 """Senders are told to wait while this many examples are unread."""
-KEPT = {Topic.DEAD_LETTERS: 10_000, Topic.PREDICTIONS: 100_000}
+KEPT = {Topic.DEAD_LETTERS: 10_000, Topic.PREDICTIONS: 100_000, Topic.DECISIONS: 1_000_000}
 POLL_BYTES = 16 * 2**20
 
 

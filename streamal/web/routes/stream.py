@@ -5,7 +5,7 @@ from typing import Annotated
 import fastapi
 from fastapi import APIRouter, Response
 
-from streamal.messages import Prediction, Query
+from streamal.messages import Decision, Prediction, Query
 from streamal.service.blinding import Blinding
 from streamal.service.service import Service
 from streamal.service.status import Status
@@ -19,6 +19,10 @@ from streamal.web.bodies import (
     receipt_reply,
 )
 from streamal.web.labels import take_labels
+
+
+class StoredDecision(Decision):
+    offset: int
 
 
 def router(service: Service) -> APIRouter:
@@ -42,6 +46,15 @@ def router(service: Service) -> APIRouter:
     def predict(body: RawBody) -> Response:
         """Give a prediction for each example. Nothing is stored or asked for."""
         return json_reply(service.predict(body))
+
+    @routes.get("/decisions", dependencies=producer, response_model=list[StoredDecision])
+    def decisions(
+        start: Annotated[int, fastapi.Query(ge=0)] = 0,
+        limit: Annotated[int, fastapi.Query(ge=1, le=100_000)] = 10_000,
+        wait: Annotated[float, fastapi.Query(ge=0, le=5)] = 0,
+    ) -> Response:
+        """Without Kafka: the decisions from the offset `start` on, oldest first."""
+        return json_reply(service.decisions(start, limit, wait))
 
     @routes.get("/queries")
     def queries(caller: Labeler, limit: Annotated[int, fastapi.Query(ge=0)] = 100) -> list[Query]:

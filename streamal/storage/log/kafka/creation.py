@@ -21,7 +21,7 @@ PREFERRED = {
     },
     Topic.DEAD_LETTERS: {"retention.ms": str(30 * 24 * HOUR_MS)},
 }
-_WIDE = (Topic.EXAMPLES, Topic.PREDICTIONS)
+_WIDE = (Topic.EXAMPLES, Topic.PREDICTIONS, Topic.DECISIONS)
 _SETTINGS_REFUSED = (
     errors.PolicyViolationError,
     errors.InvalidConfigurationError,
