@@ -1,18 +1,25 @@
-"""What commit abaf51b stored still opens. It wrote the dumps, which must never be made again."""
+"""What the releases stored still opens.
+
+Commit abaf51b wrote the dumps of format 1, and 2a3e844 those of format 2. They must never be made
+again.
+"""
 
 import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from confluent_kafka import TopicPartition
 
 from streamal.config.settings import Settings
+from streamal.messages import Label
 from streamal.storage.log.backends import open_log
-from tests.service.helpers import exported, streamal
+from tests.service.helpers import exported, files_holding, streamal
 
 DUMPS = Path(__file__).parent / "format_1"
+FORMAT_2 = DUMPS.with_name("format_2")
 SETTINGS = {"query_ttl": "10000w", "purge_after": "10000w", "classes": "low,high"}
 AS_STORED = {
     **dict.fromkeys(["h0", "h2", "h4", "e0", "e4", "e6"], "low"),
@@ -24,9 +31,9 @@ BY_TODAYS_RULES = AS_STORED | {"h1": "low", "e1": "high"}
 
 def restore(dumps, state):
     state.mkdir()
-    for name in ("log", "ledger"):
-        with closing(sqlite3.connect(state / f"{name}.sqlite")) as database:
-            database.executescript((dumps / f"{name}.sql").read_text())
+    for dump in dumps.glob("*.sql"):
+        with closing(sqlite3.connect(state / f"{dump.stem}.sqlite")) as database:
+            database.executescript(dump.read_text())
     return state
 
 
@@ -68,8 +75,11 @@ def test_a_migrated_ledger_and_a_rebuilt_one_agree(start, tmp_path):
 
 @pytest.fixture
 def on_kafka(topics, tmp_path):
+    return moved_to_kafka(restore(DUMPS / "busy", tmp_path / "state"), topics)
+
+
+def moved_to_kafka(state, topics):
     """The same records on Kafka topics, and the same ledger tied to those."""
-    state = restore(DUMPS / "busy", tmp_path / "state")
     with closing(open_log(Settings.checked(**topics.settings))) as log:
         log.prepare()
         identity = log.identity()
@@ -111,3 +121,53 @@ def test_a_ledger_that_is_the_last_copy_keeps_its_labels(on_kafka, topics, start
     start(exclude_fields="email", **on_kafka)
     assert exported(tmp_path / "state") == AS_STORED
     assert "example.com" not in streamal("export", "--state-dir", tmp_path / "state")
+
+
+def format_2_export():
+    """What that release exported, but a person now outranks the default, and held labels count."""
+    rows = [json.loads(line) for line in (FORMAT_2 / "export.jsonl").read_text().splitlines()]
+    return {row["id"]: (row["label"], row["example"], row["seen_at"]) for row in rows} | {
+        "overruled": ("high", rows[1]["example"], rows[1]["seen_at"]),
+        "held": ("odd", {"id": "held", "x": 0, "name": "name-held.0"}, ANY),
+    }
+
+
+def export_of(state):
+    rows = map(json.loads, streamal("export", "--state-dir", state).splitlines())
+    return {row["id"]: (row["label"], row["example"], row["seen_at"]) for row in rows}
+
+
+def test_format_2_opens_whole_with_its_kept_examples_and_can_be_erased(start, tmp_path):
+    state = restore(FORMAT_2, tmp_path / "state")
+    assert export_of(state) == format_2_export()
+
+    service = start(**SETTINGS)
+    assert export_of(state) == format_2_export()
+    assert figures(service) == ((3, 1, 1, 0), ["q1", "q2"])
+    gone = {"id": "gone", "x": 0, "name": "name-gone.0"}
+    late = [
+        Label(id="k1", label="low", source="outcome"),
+        Label(id="gone", label="low", example=gone),
+    ]
+    assert service.submit_labels(late).forgotten == 1
+    assert exported(state)["k1"] == "low"
+
+    (variant,) = (id for id in exported(state) if "~" in id)
+    service.forget([variant, "k0", "k2", "m0", "held"])
+    for name in ("t0.1", "k0", "k2", "m0", "held"):
+        assert files_holding(state, f"name-{name}") == []
+    assert exported(state).keys() == {"assumed", "overruled", "q0", "t0", "k1"}
+
+
+def test_on_kafka_format_2_opens_and_forget_names_what_it_cannot_reach(topics, start, tmp_path):
+    settings = moved_to_kafka(restore(FORMAT_2, tmp_path / "state"), topics)
+    for name in ("state", "new"):
+        service = start(name, former_examples_topic="streamal.examples", **settings)
+        assert export_of(tmp_path / name) == format_2_export()
+    service.forget(["m0", "q0"])
+
+    copy, _ = service.out_of_reach(["m0", "q0"])
+    (offset,) = (
+        each.offset() for each in topics.read("labels") if b"name-m0" in (each.value() or b"")
+    )
+    assert f"m0 is still in the topic {topics.name('labels')} (offset {offset})" in copy

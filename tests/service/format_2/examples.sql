@@ -1,0 +1,11 @@
+PRAGMA user_version = 1;
+BEGIN TRANSACTION;
+CREATE TABLE examples (id TEXT PRIMARY KEY, seen_at REAL NOT NULL, example TEXT NOT NULL);
+INSERT INTO "examples" VALUES('k0',1.79909068023499584196e+09,'{"id":"k0","x":0,"name":"name-k0.0"}');
+INSERT INTO "examples" VALUES('k1',1.79909068023499679562e+09,'{"id":"k1","x":1,"name":"name-k1.1"}');
+INSERT INTO "examples" VALUES('k2',1.79909068023499798781e+09,'{"id":"k2","x":2,"name":"name-k2.2"}');
+INSERT INTO "examples" VALUES('k3',1.79909068023499894148e+09,'{"id":"k3","x":3,"name":"name-k3.3"}');
+CREATE TABLE exclusions (settings TEXT NOT NULL);
+INSERT INTO "exclusions" VALUES('{"id_field":"id","include_fields":[],"exclude_fields":[],"show_fields":[]}');
+CREATE INDEX by_time ON examples (seen_at);
+COMMIT;

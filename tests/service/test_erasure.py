@@ -1,0 +1,102 @@
+"""Examples go only where `forget` can reach them, and no label is lost on the way."""
+
+import threading
+
+import httpx
+
+from streamal.config.settings import Settings
+from streamal.messages import Label
+from streamal.service.engine import Engine
+from streamal.storage.log import wire
+from streamal.storage.log.base import JOINED, Topic
+from streamal.storage.log.embedded import EmbeddedLog
+from streamal.storage.log.reading import JoinedReader
+from tests.service.helpers import (
+    body,
+    examples,
+    exported,
+    feed,
+    files_holding,
+    history,
+    json_lines,
+    reaches,
+    streamal,
+)
+from tests.support import wait_until
+
+
+def private(id):
+    return {"id": id, "name": f"name-{id}"}
+
+
+def compacted(topics):
+    return b"".join({each.key(): each.value() or b"" for each in topics.read("queries")}.values())
+
+
+def test_on_kafka_only_a_producers_own_copy_is_left_and_it_is_named(
+    topics, served, start, tmp_path
+):
+    settings = {"keep_examples": "1d", "classes": "a,b", "budget": 0, **topics.settings}
+    service, url = served(**settings)
+    feed(service, [private("late"), private("kept")])
+    taught = [Label(id=id, label="a", example=private(id)) for id in ("taught", "stays")]
+    service.submit_labels([*taught, Label(id="late", label="a", source="outcome")])
+    topics.send("labels", [{"id": "held", "label": "c", "example": private("held")}])
+    reaches(service, labels=3, dead_letters=1)
+    assert topics.messages("dead_letters") == [{"id": "held", "label": "c"}]
+    assert all(each["expires_at"] == each["asked_at"] for each in topics.messages("queries"))
+
+    ids = ["late", "kept", "taught", "held"]
+    reply = httpx.post(f"{url}/v1/forget", json={"ids": ids}, trust_env=False).json()
+    own, sent = reply["out_of_reach"]
+    assert (own.split()[3], topics.name("examples") in sent) == ("held", True)
+    assert [each["id"] for each in topics.messages("labels") if "example" in each] == ["held"]
+    assert compacted(topics).count(b"name-") == compacted(topics).count(b"name-stays") == 1
+
+    new = start("new", **settings)
+    again = [Label(id=id, label="a", example=private(id)) for id in ids]
+    assert new.submit_labels(again).forgotten == 4
+    new.settle()
+    assert exported(tmp_path / "new") == {"stays": "a"}
+    assert not [id for id in ids if files_holding(tmp_path / "new", f"name-{id}")]
+
+
+def test_with_no_replica_running_the_command_erases_what_it_taught(topics, brokers, tmp_path):
+    rows = [private(id) | {"label": "a"} for id in "pq"]
+    streamal("teach", json_lines(tmp_path / "rows.jsonl", rows), *brokers)
+    assert streamal("forget", "p", *brokers) == "Erased 1 item.\n"
+    assert (b"name-p" in compacted(topics), b"name-q" in compacted(topics)) == (False, True)
+
+
+def test_a_label_is_held_back_until_its_example_has_been_read(tmp_path):
+    log = EmbeddedLog(Settings(state_dir=tmp_path))
+    taught, labels = zip(*(wire.taught_records(each, 1) for each in history(2500)), strict=True)
+    log.send(Topic.QUERIES, taught)
+    log.send(Topic.LABELS, labels[::-1])
+
+    reader, keys, released = JoinedReader(log, dict.fromkeys(JOINED, 0)), set(), []
+    while reader.position(Topic.LABELS) < 2500:
+        polled = reader.poll(0)
+        keys |= set(map(wire.key_text, polled.get(Topic.QUERIES, ())))
+        assert set(map(wire.example_key, polled[Topic.LABELS])) <= keys
+        released += [each.offset for each in polled[Topic.LABELS]]
+        assert released == list(range(reader.position(Topic.LABELS)))
+    log.close()
+
+
+def test_a_stop_during_read_back_commits_all_that_was_predicted(log, start, monkeypatch):
+    settings = log | {"budget": 1, "predictions_topic": log.get("group", "") + "-predictions"}
+    service, apply, is_free = start(**settings), Engine.apply, threading.Event()
+    consumer = service._workers._examples
+    monkeypatch.setattr("streamal.service.example_consumer.COMMIT_SECONDS", 3600)
+    monkeypatch.setattr(Engine, "apply", lambda *all: is_free.wait(60) and apply(*all))
+    service.submit_examples(body(examples(5)))
+    wait_until(lambda: consumer.progress.examples == 5)
+    service.submit_examples(body(examples(5, 5)))
+    threading.Timer(1, is_free.set).start()
+    start.stop()
+
+    service = start(**settings)
+    wait_until(lambda: service.status().queries == 10)
+    service.settle()
+    assert service._replica.log.ends(Topic.PREDICTIONS)[Topic.PREDICTIONS] == 10
