@@ -12,6 +12,9 @@ from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.tasks import Task
 from streamal.messages import NONE_OF_THESE, Audit, Prediction, Target
 
+PROBABILITIES_AT_ONCE = 500_000
+"""As messages, more than these take much memory. So batches with many classes are kept small."""
+
 
 class Predictions:
     """Iterate for `Prediction` messages, or read `values` and `probabilities` whole."""

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from streamal.config.fields import FieldSettings
 from streamal.config.settings import Settings
-from streamal.learning.features.roles import Roles
+from streamal.errors import SettingsError
+from streamal.learning.features.roles import Role, Roles
 from streamal.messages import NONE_OF_THESE, Example, Message, Query, Target
 
 MAX_RANKED_CLASSES = 100
@@ -31,6 +32,11 @@ class Blinding:
         self._roles = Roles(
             FieldSettings(exclude_fields=settings.hide_fields, label_field=settings.label_field)
         )
+        if self._roles.role_by_settings(settings.id_field) is Role.EXCLUDED:
+            raise SettingsError(
+                f"hide_fields covers the id_field {settings.id_field}, but labelers see each id "
+                "and answer by it; take another field as id_field, or narrow hide_fields"
+            )
 
     def example(self, example: Example) -> Example:
         """Without its `hide_fields`."""

@@ -13,7 +13,7 @@ from streamal.inputs.guard import SHORTEST_RUN, DeadLetterGuard
 from streamal.inputs.records import Decoded, Decoder
 from streamal.inputs.registry import RegistryUnavailable
 from streamal.learning.features.packed import Packed
-from streamal.learning.predictions import Predictions
+from streamal.learning.predictions import PROBABILITIES_AT_ONCE, Predictions
 from streamal.messages import Query
 from streamal.service.dead_letters import DeadLetters
 from streamal.service.decider import Decider
@@ -21,7 +21,7 @@ from streamal.service.example_ids import example_ids, example_times
 from streamal.service.heartbeat import Heartbeat
 from streamal.service.outcomes import Outcomes
 from streamal.service.progress import Progress
-from streamal.service.replica import Replica, Stopped
+from streamal.service.replica import FIRST_EMBEDDED, Replica, Stopped
 from streamal.storage.log.base import JOINED, Member, Outgoing, Record, Topic, UnavailableError
 
 IDLE_SECONDS = 0.25
@@ -32,6 +32,7 @@ GATHER_SECONDS = 0.01
 TURN_SECONDS = 0.05
 """Polls are sized to hold the engine's lock about this long, so that labels need not wait."""
 SMALLEST_POLL, LARGEST_POLL = 256, 8192
+ENCODING_SECONDS = 1.0
 QUERIES_A_POLL = 16
 """A poll is scored before its queries are answered, so under drift it must not ask many."""
 BACKLOG = 1000
@@ -71,6 +72,8 @@ class ExampleConsumer:
         self._limit, self._assignments, self._queries_end = SMALLEST_POLL, 0, 0
         self._unfinished: Sequence[Record] = ()
         """A stop may come between a poll and its predictions. All before it is still committed."""
+        has_encoder = replica.settings.text_encoder or replica.settings.field_encoders
+        self._most = FIRST_EMBEDDED if has_encoder else SMALLEST_POLL
         self._mark: int | None = None
         """See `Member.labels_mark`. Only the replica that reads partition 0 moves it."""
         self._committed_mark: int | None = None
@@ -106,7 +109,8 @@ class ExampleConsumer:
         replica = self._replica
         polled_at, decider = time.monotonic(), self._decider
         wait = min(IDLE_SECONDS, DECIDING_SECONDS) if decider and decider.is_busy else IDLE_SECONDS
-        records = replica.retry(self.heartbeat, lambda: member.poll(wait, self._limit))
+        limit = min(self._limit, self._most)
+        records = replica.retry(self.heartbeat, lambda: member.poll(wait, limit))
         self._unfinished, began = records, time.monotonic()
         if member.assignments != self._assignments:
             self._on_assignment(member)
@@ -114,7 +118,7 @@ class ExampleConsumer:
             self.joined_at = began
         lag = member.lag or 0
         self.is_behind = lag >= BACKLOG
-        is_trickle = 0 < len(records) < self._limit and not lag
+        is_trickle = 0 < len(records) < limit and not lag
         if records:
             self._process(records, self.is_behind)
             self._unfinished = ()
@@ -161,9 +165,13 @@ class ExampleConsumer:
             self._await({Topic.QUERIES: self._queries_end})
             if self._decider:
                 self._decider.follow_machine()
+            waited_from = time.monotonic()
+            replica.embed(self.heartbeat, examples)
+            encoding = time.monotonic() - waited_from
             began = time.thread_time()  # on a busy machine, smaller polls would only cost more
             predictions, queries = replica.engine.observe(examples, ids, times, is_backlog)
             self._resize(len(records), time.thread_time() - began, len(queries))
+            self._bound(len(records), encoding, len(predictions.classes))
             self._publish_routed(queries)
             if self._outcomes:
                 self._outcomes.keep(ids, examples, times)
@@ -188,6 +196,12 @@ class ExampleConsumer:
             return self._decode(self._replica.log.latest_examples(SHORTEST_RUN), False)[0]
 
         return self._guard.accepts(self._replica.retry(self.heartbeat, newest))
+
+    def _bound(self, count: int, seconds: float, classes: int) -> None:
+        """Keep a poll's time in the encoders short, and its probabilities few."""
+        by_time = count * ENCODING_SECONDS / max(seconds, 1e-9)
+        by_size = PROBABILITIES_AT_ONCE / max(classes, 1)
+        self._most = max(int(min(by_time, by_size)), 1)
 
     def _resize(self, count: int, seconds: float, asked: int) -> None:
         most_asked = max(QUERIES_A_POLL, 2 * self._replica.engine.batch_labels)

@@ -91,7 +91,7 @@ class LabelConsumer:
                     examples.append(wire.read_label(record).example)
                 elif wire.example_key(record):
                     examples.append(wire.read_taught(record.value or b"").example)
-        self._replica.engine.encoder.embed(list(filter(None, examples)))
+        self._replica.embed(self.heartbeat, list(filter(None, examples)))
 
     def _time_answers(self, changes: list[Change]) -> None:
         for before, after in changes:

@@ -50,7 +50,7 @@ class Maintenance:
         """
         replica = self._replica
         read = replica.offsets
-        ends = replica.log.ends(*JOINED, Topic.DEAD_LETTERS)
+        ends = replica.log.ends(*replica.ends)
         replica.note_ends(ends)
         if not replica.wait_until_read({topic: ends[topic] for topic in JOINED}, patience):
             return False

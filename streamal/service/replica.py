@@ -2,11 +2,12 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from streamal.config.settings import Settings
-from streamal.messages import Label, Query
+from streamal.messages import Example, Label, Query
 from streamal.service.engine import Engine
 from streamal.service.heartbeat import Heartbeat
 from streamal.service.intake import Receipt
@@ -23,6 +24,7 @@ from streamal.storage.log.base import (
 )
 
 RETRY_SECONDS = 0.5
+FIRST_EMBEDDED = 16
 T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
@@ -51,9 +53,20 @@ class Replica:
         self.stopping = threading.Event()
         self.offsets = dict(offsets)
         """How far the ledger and the model have read."""
-        self.ends = dict.fromkeys((*self.offsets, Topic.DEAD_LETTERS), 0)
+        self.ends = dict.fromkeys((*self.offsets, Topic.DEAD_LETTERS, Topic.EXAMPLES), 0)
         """How far the topics are known to reach."""
         self._progress = threading.Condition()
+
+    def embed(self, heartbeat: Heartbeat, examples: Sequence[Example]) -> None:
+        """Fill the encoders' caches without the engine's lock. A slow one is still at work."""
+        if self.settings.text_encoder or self.settings.field_encoders:
+            start, size = 0, FIRST_EMBEDDED
+            while start < len(examples):
+                began = time.monotonic()
+                self.engine.encoder.embed(examples[start : start + size])
+                heartbeat.beat()
+                start += size
+                size *= 2 if time.monotonic() - began < RETRY_SECONDS else 1
 
     def retry(self, heartbeat: Heartbeat, action: Callable[[], T]) -> T:
         """Try until the log is back, or the service stops."""

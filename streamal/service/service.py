@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import logging
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import Any, Self
 
@@ -15,9 +15,11 @@ from streamal.errors import InputError, StreamalError
 from streamal.inputs.records import Decoder
 from streamal.learning.features.roles import Roles
 from streamal.learning.labels.items import Item
+from streamal.learning.predictions import PROBABILITIES_AT_ONCE
 from streamal.learning.saved_model import SavedModel
 from streamal.learning.tasks import Task
 from streamal.messages import Label, Query, Retraction
+from streamal.service.blinding import Blinding
 from streamal.service.deployment import Deployment
 from streamal.service.engine import Engine
 from streamal.service.intake import Receipt, Refusal, example_records
@@ -38,6 +40,8 @@ from streamal.storage.log.reading import can_replay
 
 INSTANT = 1e-4
 """Seconds. It is more than times are rounded by, and less than a page leaves between answers."""
+
+FIRST_PREDICTED, MOST_PREDICTED = 1000, 10_000
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +66,7 @@ class Service:
             log = resources.enter_context(closing(open_log(self.settings, self.clock)))
             deployment = Deployment(self.settings, ledger, log)
             self.settings = settings = deployment.settings
+            Blinding(settings)  # refuses what cannot be hidden
             self._decoder, self._roles = Decoder(settings), Roles(settings)
             engine = Engine(settings, ledger, self._roles, lambda: can_replay(log), self.clock)
             resources.callback(engine.close)
@@ -137,11 +142,20 @@ class Service:
 
     def predict(self, body: bytes) -> list[dict[str, Any]]:
         """The fields of a `Prediction` for each example. Raises InputError if any is bad."""
+        return [row for part in self.predict_in_parts(body) for row in part]
+
+    def predict_in_parts(self, body: bytes) -> Iterator[list[dict[str, Any]]]:
+        """The same, in one part or more, each of which is worked out when it is asked for."""
         decoded = self._decoder.decode_body(body)
         if decoded.refused:
             index, error = decoded.refused[0]
             raise InputError(f"example {index}: {error}", error.cause)
-        return self._engine().predict(decoded.examples, decoded.ids).as_dicts()
+        start, size = 0, FIRST_PREDICTED
+        while start < max(len(decoded.examples), 1):
+            rows = slice(start, start := start + size)
+            predictions = self._engine().predict(decoded.examples[rows], decoded.ids[rows])
+            size = min(PROBABILITIES_AT_ONCE // max(len(predictions.classes), 1), MOST_PREDICTED)
+            yield predictions.as_dicts()
 
     def decisions(self, start: int, limit: int, wait: float) -> list[dict[str, Any]]:
         """Those from an offset on, each with its own. It waits so many seconds for the first."""

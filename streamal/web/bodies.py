@@ -4,11 +4,13 @@ Routes read the raw bytes themselves: so any Content-Type will do, examples go t
 that reads Kafka, and one bad message does not fail its whole list.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Annotated, Any, TypeVar
 
 import orjson
 from fastapi import Depends, Request, Response
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, ValidationError
 
 from streamal.errors import InputError
@@ -42,6 +44,16 @@ def describe_problem(errors: Sequence[Any]) -> str:
 
 def json_reply(value: object, status: int = 200) -> Response:
     return Response(orjson.dumps(value), status, media_type="application/json")
+
+
+def list_reply(parts: Iterator[list[Any]]) -> Response:
+    """One JSON list. If it has several parts, only two of them are in memory at a time."""
+    first, second = next(parts), next(parts, None)
+    if second is None:
+        return json_reply(first)
+    opening, rest = orjson.dumps(first)[:-1], chain([second], parts)
+    pieces = chain([opening], (b"," + orjson.dumps(part)[1:-1] for part in rest), [b"]"])
+    return StreamingResponse(pieces, media_type="application/json")
 
 
 def receipt_reply(receipt: Receipt) -> Response:

@@ -19,7 +19,9 @@ _NAMING_SETTINGS = (
     "show_fields",
     "field_types",
     "field_encoders",
+    "hide_fields",
 )
+_AT_ANY_DEPTH = ("exclude_fields", "hide_fields")
 
 
 class Role(Enum):
@@ -56,12 +58,13 @@ class Roles:
         self._named = set(map(folded, settings.include_fields))
         self._types = [(_matcher([name]), kind) for name, kind in settings.field_types.items()]
         self._unmatched = {
-            (setting, pattern): _matcher([pattern], at_any_depth=setting == "exclude_fields")
+            (setting, pattern): _matcher([pattern], at_any_depth=setting in _AT_ANY_DEPTH)
             for setting in _NAMING_SETTINGS
-            for pattern in getattr(settings, setting)
+            for pattern in getattr(settings, setting, ())
         }
         self._has_met_a_name = False
-        self._looks_inside = bool(self._unmatched) or "." in settings.label_field
+        is_named = any(setting != "hide_fields" for setting, _ in self._unmatched)
+        self._looks_inside = is_named or "." in settings.label_field
         self.of = Memo(self._role, size=8192).__getitem__
         self._members = Memo(self._describe_members, size=64)
 

@@ -16,6 +16,7 @@ from streamal.web.bodies import (
     TAKES_LABELS,
     RawBody,
     json_reply,
+    list_reply,
     receipt_reply,
 )
 from streamal.web.labels import take_labels
@@ -45,7 +46,7 @@ def router(service: Service) -> APIRouter:
     )
     def predict(body: RawBody) -> Response:
         """Give a prediction for each example. Nothing is stored or asked for."""
-        return json_reply(service.predict(body))
+        return list_reply(service.predict_in_parts(body))
 
     @routes.get("/decisions", dependencies=producer, response_model=list[StoredDecision])
     def decisions(

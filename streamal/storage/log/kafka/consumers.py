@@ -97,7 +97,12 @@ class KafkaMember(Member):
         settings: LogSettings,
         layout: Callable[[], Layout],
         watch: RejoinWatch,
+        ends: Mapping[TopicPartition, int],
     ) -> None:
+        """The log keeps `ends` current. The consumer hears of them only when it fetches, which a
+        slow one seldom does.
+        """
+        self._ends = ends
         self._clients, self._settings, self._layout = clients, settings, layout
         self._labels = TopicPartition(settings.labels_topic, 0)
         self._watch = watch
@@ -119,7 +124,10 @@ class KafkaMember(Member):
         with suppress(errors.KafkaError, KeyError):  # the partitions may be changing hands
             ends = {place: self._consumer.highwater(place) for place in list(self._positions)}
             if None not in ends.values():
-                return sum(max((end or 0) - self._positions[at], 0) for at, end in ends.items())
+                return sum(
+                    max(max(end or 0, self._ends.get(at, 0)) - self._positions[at], 0)
+                    for at, end in ends.items()
+                )
         return None
 
     def poll(self, timeout: float, limit: int) -> Sequence[Record]:

@@ -42,6 +42,7 @@ class KafkaLog(Log):
             self._admin = self._clients.admin()
         self._layouts: dict[Topic, topics.Layout] = {}
         self._limits: dict[Topic, int] = {}
+        self._known_ends: dict[TopicPartition, int] = {}
         self._producer: KafkaProducer | None = None
         self._producer_lock = threading.Lock()
 
@@ -94,6 +95,7 @@ class KafkaLog(Log):
         wanted = {each: topic for topic in topics for each in self._partitions(topic)}
         with self._clients.doing("reach Kafka"):
             found = self._offsets(list(wanted), OffsetSpec.LATEST)
+        self._known_ends.update(found)
         return {topic: sum(found[each] for each in self._partitions(topic)) for topic in topics}
 
     def follow(self, offsets: Mapping[Topic, int]) -> Reader:
@@ -120,7 +122,9 @@ class KafkaLog(Log):
     def join_group(self) -> Member:
         settings = self._settings
         watch = RejoinWatch(Coordinator(self._admin, settings.group), settings)
-        return KafkaMember(self._clients, settings, lambda: self._layouts[Topic.EXAMPLES], watch)
+        return KafkaMember(
+            self._clients, settings, lambda: self._layouts[Topic.EXAMPLES], watch, self._known_ends
+        )
 
     def latest_examples(self, count: int) -> list[Record]:
         name = self.names[Topic.EXAMPLES]
