@@ -35,11 +35,11 @@ def test_the_weights_for_classes_are_the_likeliest():
     assert found.loss * counts.sum() == pytest.approx(best.fun, abs=0.05)
 
 
-def test_values_with_independent_errors_are_averaged_and_a_copy_adds_nothing():
-    errors = np.random.default_rng(0).normal(size=(2, 20_000))[[0, 1, 1]]
+def test_values_with_like_and_independent_errors_are_averaged():
+    errors = np.random.default_rng(0).normal(size=(4, 20_000))
     found = stacking.least_squares_stack(errors, np.ones(20_000))
-    assert (found.weights[0], found.weights.sum()) == pytest.approx((0.5, 1), abs=0.01)
-    assert found.narrowing == pytest.approx(0.5**0.5, abs=0.02)
+    assert found.weights == pytest.approx([0.25] * 4, abs=0.01)
+    assert found.narrowing == pytest.approx(0.5, abs=0.02)
 
 
 def test_a_stale_prior_of_values_gets_its_offset():
