@@ -67,6 +67,7 @@ class Run:
         "reply_as_a_machine": 2,
         "retract": 2,
         "forget": 3,
+        "forget_at_once": 1,
         "bring_back": 2,
         "back_up": 1,
         "teach_the_backup": 1,
@@ -222,6 +223,22 @@ class Run:
             assert self.service.saved_model().labels <= len(exported(self.state))
 
         return partial(forget, id)
+
+    def forget_at_once(self):
+        """The example may be unread, or on its way to a query, when the order comes."""
+        send = self.send()
+        self.model.entries[id := send.args[-1]].is_kept = False  # so its hash may be unknown
+        rows = [self.model.entries[each].example for each in send.args]
+        self.model.forget(id)
+        unsent = [rows]
+
+        def forget(*ids):
+            self.sent += len(ids)
+            # Sent again after the order, it would be a new example.
+            self.service.submit_examples(body(unsent.pop() if unsent else rows[:-1]))
+            self.service.forget([id])
+
+        return partial(forget, *send.args)
 
     def bring_back(self):
         known = [each for each in self.model.forgotten if each.is_stored or each.is_kept]

@@ -33,7 +33,9 @@ class Copies:
         return row and (load(row[0]), row[1])
 
     def hand_over(self, key: str, item: str) -> None:
-        self._sql.execute("UPDATE copies SET example = NULL, item = ? WHERE key = ?", (item, key))
+        """The item has the example now. A row that only shrank would free no page."""
+        query = "REPLACE INTO copies SELECT key, id, ?, at, NULL FROM copies WHERE key = ?"
+        self._sql.execute(query, (item, key))
 
     def move(self, source: str, target: str) -> None:
         query = "UPDATE copies SET item = ? WHERE id = ? AND item = ? AND example IS NULL"

@@ -124,12 +124,12 @@ def taught_records(label: Label, received_at: float) -> tuple[Outgoing, Outgoing
     """A label's example for the queries topic, where it can be erased, and the label without it."""
     assert label.example is not None
     key = f"{EXAMPLE}:{secrets.token_hex(12)}".encode()
-    query = Query(
+    query = Query.model_construct(
         id=label.id,
         example=label.example,
         prediction=None,
         probabilities={},
-        score=0,
+        score=0.0,
         reason=TAUGHT,
         seen_at=label.seen_at,
         asked_at=received_at,
@@ -149,7 +149,9 @@ def example_key(record: Record) -> str | None:
 def read_taught(value: bytes) -> Label:
     """The id and the example of a record from `taught_records`."""
     fields = parse_label(value)
-    return checked_label(fields | {"label": None} if isinstance(fields, dict) else fields)
+    if not isinstance(fields, dict):
+        raise InputError("it is not an object")
+    return checked_label({"id": fields.get("id"), "label": None, "example": fields.get("example")})
 
 
 def contents_record(id: str, content_key: str) -> Outgoing:
