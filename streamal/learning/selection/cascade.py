@@ -125,8 +125,8 @@ class Cascade:
                     self._check(id)
 
     def give_up(self, ids: Iterable[str]) -> None:
-        """Take the calls that gave no answer."""
-        for id in self._called.keys() & ids:
+        """Take the calls that gave no answer, and the examples that were forgotten."""
+        for id in (id for id in ids if id in self.waiting or id in self._called):
             self._given_up.add(id)
             self._check(id)
 
@@ -140,7 +140,7 @@ class Cascade:
         known = self._cases([*ids, *(base_id(each.id) for each in round.queries.values())])
         known = {**known, **self._unread}
         repeats, is_taken = _repeats(batch, known, redact)
-        doubts = self._doubts(batch, predictions, round)
+        doubts = _doubts(batch, served)
         doubts[is_taken] = -np.inf
         rows = self._ask_machine(batch, doubts, served, repeats.values(), round)
         doubts[rows] = -np.inf
@@ -191,15 +191,6 @@ class Cascade:
                 self._routed.waits += [] if decision.correction else [max(now - case.since, 0)]
                 changes = {"decision": decision, "replica": self._replica}
                 self._routed.cases.append(case.model_copy(update=changes))
-
-    def _doubts(self, batch: ScreenedBatch, served: Predictions, round: Round) -> Floats:
-        """The chance of an error, unless a strategy is set or errors differ in size or cost."""
-        is_plain = served.probabilities is not None and round.pipeline.task.costs is None
-        doubts = (
-            1 - served.confidence if is_plain and not self._settings.strategy else batch.screens
-        )
-        doubts = np.where(served.made, doubts, np.max(doubts, where=served.made, initial=1))
-        return doubts if served.confident is None else np.where(served.confident, -np.inf, doubts)
 
     def _ask_machine(
         self,
@@ -308,6 +299,15 @@ class Cascade:
 
     def _check(self, id: str, at: float = 0) -> None:
         heapq.heappush(self._checks, (at, id))
+
+
+def _doubts(batch: ScreenedBatch, served: Served) -> Floats:
+    """The strategy's cheap scores, but those say nothing of a pinned model's errors."""
+    made, confident = served.predictions.made, served.predictions.confident
+    is_pinned = served.unpinned is not None and served.predictions.probabilities is not None
+    doubts = 1 - served.predictions.confidence if is_pinned else batch.screens.astype(float)
+    doubts = np.where(made, doubts, np.max(doubts, where=made, initial=1))
+    return doubts if confident is None else np.where(confident, -np.inf, doubts)
 
 
 def _guesses(ids: Sequence[str], served: Predictions) -> list[dict[str, Any]]:
