@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse import csr_array
 
 from streamal.learning.arrays import Floats, Ints
@@ -14,6 +15,8 @@ from streamal.learning.features.scaling import Scale, TokenSketch, unit_rows
 TOKEN_WIDTH = 2048
 LESSER = 0.2
 """The weight of n-grams beside embeddings, and of the text or the table, whichever says less."""
+WIDTH = 0.4
+"""A group may be this much of the way from as tight as a class to as loose as two."""
 COPY = 1e-5
 """Rows within this squared distance differ only by rounding."""
 _BLOCK = 256
@@ -104,3 +107,25 @@ def nearest(
             squares[part, rank] = own - nearness[cells := (np.arange(len(own)), best)]
             nearness[cells] = -np.inf
     return places, np.maximum(squares, 0)
+
+
+def groups(rows: Vectors, classes: Sequence[str]) -> list[Ints]:
+    """Group all but the last rows, which have `classes` and show how wide a class is.
+
+    The largest group comes first, and in each the most typical row.
+    """
+    count = len(rows.squares) - len(classes)
+    squares = np.maximum(rows.squares[:, None] - Points.of(rows).nearness(rows, slice(None)), 0)
+    pairs = np.triu_indices(len(classes), 1)
+    is_same, known = (
+        np.equal.outer(*[np.array(classes, object)] * 2)[pairs],
+        squares[count:, count:][pairs],
+    )
+    within = known[is_same].mean() if is_same.any() else 0.5
+    between = known[~is_same].mean() if not is_same.all() else 1
+    places = np.ones(count)
+    if count > 1:
+        tree = linkage(squares[np.triu_indices(count, 1)], "average")
+        places = fcluster(tree, within + WIDTH * (between - within), "distance")
+    found = sorted((np.flatnonzero(places == each) for each in np.unique(places)), key=len)[::-1]
+    return [each[squares[np.ix_(each, each)].sum(axis=1).argsort()] for each in found]

@@ -8,6 +8,7 @@ begins. Calibration cannot stand in for this, as no label speaks of a kind of ro
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,9 @@ MOST_LABELS, NEWEST_LABELS = 2048, 512
 PROBES = 256
 """So many labelled rows, and as many of the stream, show what distances are ordinary."""
 GROWTH = 0.15
-"""Those are measured again when the labels, or the stream's sample, have changed by this share."""
+"""Those are measured again when the labels have grown by this share."""
+SHARES_OVER, FEW_ROWS = 1000, 20
+"""The class shares are those of about so many rows, and the labels' count for so many."""
 MILD_DOUBT = 0.15
 """The chance that a text in the last tenth is of no kind that the model knows."""
 
@@ -84,7 +87,7 @@ class Neighbours:
 
 
 @dataclass(frozen=True)
-class _Unfitted:
+class _Sample:
     """The arguments of `Neighbours.fit`, which runs only if somebody needs its result."""
 
     rows: FeatureMatrix
@@ -97,22 +100,55 @@ class _Unfitted:
 
 
 @dataclass(frozen=True)
+class _Extended:
+    """A sample, and the labelled rows that have come since."""
+
+    sample: _Sample
+    newer: FeatureMatrix
+
+    @cached_property
+    def fitted(self) -> Neighbours:
+        base = self.sample.fitted
+        newer = [Points.of(base.metric(self.newer))] if len(self.newer) else []
+        return replace(base, points=(*base.points, *newer))
+
+
+@dataclass(frozen=True)
 class Novelty:
     """What the labels covered at one moment. It never changes, so threads may share it."""
 
-    base: Neighbours | _Unfitted | None = None
+    base: Neighbours | _Extended | None = None
     """None until there is a label."""
-    newer: FeatureMatrix = field(default_factory=FeatureMatrix)
-    """The labelled rows that `base` lacks."""
     shares: Floats = field(default_factory=lambda: np.empty(0))
-    """(classes,). 0 for a class that has no label."""
+    """(classes,). In the stream or, until that has been seen, in the labels."""
+    labels: Floats = field(default_factory=lambda: np.empty(0))
+    """(classes,). How many each has."""
     doubts_text: bool = False
     knows_blank: bool = False
     """Whether a row with no field at all has been labelled."""
+    ids: Sequence[str] = ()
+    """Of the labelled rows. A saved model has none."""
+
+    @property
+    def neighbours(self) -> Neighbours:
+        assert self.base is not None
+        return self.base.fitted if isinstance(self.base, _Extended) else self.base
+
+    @property
+    def tempers_text(self) -> bool:
+        return self.doubts_text and self.neighbours.text_leads
 
     @one_thread
     def __call__(self, rows: FeatureMatrix) -> Floats:
-        return self._neighbours.novelty(self._distances(rows)) if self.base else np.ones(len(rows))
+        return self.neighbours.novelty(self._distances(rows)) if self.base else np.ones(len(rows))
+
+    @one_thread
+    def nearest(self, row: FeatureMatrix, count: int) -> dict[str, float]:
+        """The ids of the labelled rows nearest to one row, with their likeness from 0 to 1."""
+        if not (count := min(count, len(self.ids))):
+            return {}
+        (places,), (squares,) = nearest(self.neighbours.metric(row), self.neighbours.points, count)
+        return {self.ids[at]: max(1 - each, 0) for at, each in zip(places, squares, strict=True)}
 
     def temper(
         self, distribution: PredictiveDistribution, rows: FeatureMatrix
@@ -125,34 +161,29 @@ class Novelty:
         novelty, found = partial(self, rows), distribution.probabilities
         if found is None or not (found.size and self.base):
             return distribution, novelty
-        if self.doubts_text and self._neighbours.text_leads:
+        if self.tempers_text:
             distances = self._distances(rows)
-            doubt = self._neighbours.doubt(distances)
-            novelty = partial(self._neighbours.novelty, distances)
+            doubt = self.neighbours.doubt(distances)
+            novelty = partial(self.neighbours.novelty, distances)
         elif not (doubt := _is_blank(rows) * float(not self.knows_blank)).any():
             return distribution, novelty
-        shares = _widened(self.shares[None], found.shape[1])[0]
-        doubt = doubt * ((shares[found.argmax(axis=1)] > 0) | _is_blank(rows))
-        found = found + doubt[:, None] * (shares - found)
-        return replace(distribution, probabilities=found), novelty
+        shares, labels = _stacked(self.shares[None], self.labels[None], found[:0])
+        doubt = doubt * ((labels[found.argmax(axis=1)] > 0) | _is_blank(rows))
+        tempered = found + doubt[:, None] * (shares - found)
+        return replace(distribution, probabilities=tempered), novelty
 
     def export(self) -> State:
-        flags = {"doubts_text": self.doubts_text, "knows_blank": self.knows_blank}
-        return {"base": self.base and to_state(self._neighbours), "shares": self.shares, **flags}
+        facts = {
+            name: getattr(self, name) for name in ("shares", "labels", "doubts_text", "knows_blank")
+        }
+        return {"base": self.base and to_state(self.neighbours), **facts}
 
     @classmethod
     def restore(cls, state: State) -> "Novelty":
         return cls(**state | {"base": state["base"] and from_state(Neighbours, state["base"])})
 
-    @cached_property
-    def _neighbours(self) -> Neighbours:
-        base = self.base.fitted if isinstance(self.base, _Unfitted) else self.base
-        assert base is not None
-        newer = [Points.of(base.metric(self.newer))] if len(self.newer) else []
-        return replace(base, points=(*base.points, *newer))
-
     def _distances(self, rows: FeatureMatrix) -> Floats:
-        distances = _distances(self._neighbours.metric(rows), self._neighbours.points)
+        distances = _distances(self.neighbours.metric(rows), self.neighbours.points)
         return distances if self.knows_blank else np.where(_is_blank(rows), np.inf, distances)
 
 
@@ -162,41 +193,56 @@ class NoveltyTrainer:
     def __init__(self, seed: int, *, doubts_text: bool = True) -> None:
         self.current = Novelty()
         self._rng, self._doubts_text = np.random.default_rng([seed, 2]), doubts_text
-        self._stream = Reservoir(PROBES, self._rng.spawn(1)[0])
-        self._base = _Unfitted(FeatureMatrix(), np.empty((0, 0)), FeatureMatrix())
-        self._newer, self._targets = FeatureMatrix(), np.empty((0, 0))
-        self._totals, self._labels, self._lots = np.empty(0), 0, np.empty(0)
-        self._admitted, self._knows_blank = 0, False
+        self._stream, self._admitted = Reservoir(PROBES, self._rng.spawn(1)[0]), 0
+        self._sample = _Sample(FeatureMatrix(), np.empty((0, 0)), FeatureMatrix())
+        self._newer, self._targets, self._lots = FeatureMatrix(), np.empty((0, 0)), np.empty(0)
+        self._predicted, self._rows, self._labels = np.empty(0), 0.0, 0
 
     def observe(self, rows: FeatureMatrix) -> None:
         """See unlabeled rows."""
         self._stream.add(rows)
         if self.current.base and self._stream.admitted - self._admitted > PROBES / 2:
-            self._publish(is_due=True)
+            self._resample()
 
-    def learn(self, rows: FeatureMatrix, targets: Floats) -> None:
+    def note_probabilities(self, probabilities: Floats | None) -> None:
+        """Picked labels overstate a rare class, so the shares follow the stream's predictions."""
+        if probabilities is not None and probabilities.size and self.current.base:
+            totals = np.ones((1, len(probabilities))) @ probabilities
+            if np.isfinite(totals).all():
+                fading = np.exp(-len(probabilities) / SHARES_OVER)
+                self._predicted = _stacked(self._predicted[None] * fading, totals).sum(axis=0)
+                self._rows = self._rows * fading + len(probabilities)
+                self._update()
+
+    def learn(self, ids: Sequence[str], rows: FeatureMatrix, targets: Floats) -> None:
         """`targets` has a column for each class, or one of values."""
-        self._newer = FeatureMatrix.join([self._newer, rows])
-        self._targets = _stacked(self._targets, targets)
-        self._totals = _stacked(self._totals[None], targets).sum(axis=0)
-        self._labels += len(targets)
-        self._knows_blank |= bool(_is_blank(rows).any())
-        base, newer = self._base.rows, self._newer
-        is_wider = np.greater(newer.widths, base.widths).any()
-        self._publish(is_due=bool(is_wider) or len(newer) > GROWTH * len(base))
+        self._newer, old = FeatureMatrix.join([self._newer, rows]), self.current
+        self._targets, self._labels = _stacked(self._targets, targets), self._labels + len(rows)
+        self._update(
+            base=_Extended(self._sample, self._newer),
+            labels=_stacked(old.labels[None], targets).sum(axis=0),
+            doubts_text=self._doubts_text and (old.doubts_text or any(rows.widths[2:])),
+            knows_blank=old.knows_blank or bool(_is_blank(rows).any()),
+            ids=[*old.ids, *ids],
+        )
+        is_wider = np.greater(self._newer.widths, self._sample.rows.widths).any()
+        if is_wider or len(self._newer) > GROWTH * len(self._sample.rows):
+            self._resample()
 
-    def _publish(self, *, is_due: bool) -> None:
-        if is_due:
-            rows = FeatureMatrix.join([self._base.rows, self._newer])
-            targets = _stacked(self._base.targets, self._targets)
-            self._lots = np.r_[self._lots, self._rng.random(len(self._newer))]
-            kept = self._kept(targets)
-            self._base = _Unfitted(rows.take(kept), targets[kept], self._stream.rows)
-            self._newer, self._targets, self._lots = FeatureMatrix(), targets[:0], self._lots[kept]
-            self._admitted = self._stream.admitted
-        doubts_text = self._doubts_text and any(self._base.rows.widths[2:])
-        facts = self._totals / self._labels, doubts_text, self._knows_blank
-        self.current = Novelty(self._base, self._newer, *facts)
+    def _update(self, **changes: Any) -> None:
+        labels = changes.get("labels", self.current.labels)
+        totals = _stacked(self._predicted[None], labels[None] * FEW_ROWS / self._labels).sum(axis=0)
+        self.current = replace(self.current, shares=totals / (self._rows + FEW_ROWS), **changes)
+
+    def _resample(self) -> None:
+        rows = FeatureMatrix.join([self._sample.rows, self._newer])
+        targets = _stacked(self._sample.targets, self._targets)
+        self._lots = np.r_[self._lots, self._rng.random(len(self._newer))]
+        kept, self._admitted = self._kept(targets), self._stream.admitted
+        self._sample = _Sample(rows.take(kept), targets[kept], self._stream.rows)
+        self._newer, self._targets, self._lots = FeatureMatrix(), targets[:0], self._lots[kept]
+        ids = [self.current.ids[at] for at in kept]
+        self._update(base=_Extended(self._sample, self._newer), ids=ids)
 
     def _kept(self, targets: Floats) -> Ints:
         classes = np.c_[np.zeros(len(targets)), targets > 0].argmax(axis=1)
@@ -207,16 +253,14 @@ class NoveltyTrainer:
         return np.sort(np.argsort(place_in_class, kind="stable")[:MOST_LABELS])
 
 
-def _widened(table: Floats, width: int) -> Floats:
-    return (
-        table if table.shape[1] == width else np.pad(table, [(0, 0), (0, width - table.shape[1])])
-    )
-
-
-def _stacked(first: Floats, second: Floats) -> Floats:
+def _stacked(*tables: Floats) -> Floats:
     """Classes are discovered over time, so earlier rows may have fewer columns."""
-    width = max(first.shape[1], second.shape[1])
-    return np.concatenate([_widened(first, width), _widened(second, width)])
+    stacked = np.zeros((sum(map(len, tables)), max(each.shape[1] for each in tables)))
+    start = 0
+    for each in tables:
+        stacked[start : start + len(each), : each.shape[1]] = each
+        start += len(each)
+    return stacked
 
 
 def _is_blank(rows: FeatureMatrix) -> Bools:

@@ -104,7 +104,7 @@ class Pipeline:
         labels = self.clock.timed(labels, items, [item.id not in counted for item in items], now)
         failed = self.model.learn(labels)
         columns = likelihood_of(self.task).columns(labels.targets, len(self.task.classes))
-        self.novelty.learn(features, columns)
+        self.novelty.learn([item.id for item in items], features, columns)
         self.labels += len(rows) - failed
         self.set_aside += failed
 
@@ -163,24 +163,31 @@ class Pipeline:
 
     # What a label would be worth
 
-    def screen(self, strategy: Strategy, distribution: PredictiveDistribution) -> Floats:
+    def screen(
+        self,
+        strategy: Strategy,
+        distribution: PredictiveDistribution,
+        examples: Sequence[Example] = (),
+    ) -> Floats:
         """Give each row's cheap score. A row that the model failed on comes last."""
         is_sound = sound_rows(distribution)
-        rows = AcquisitionInput(len(is_sound), distribution, costs=self.task.costs)
+        rows = AcquisitionInput(
+            len(is_sound), distribution, costs=self.task.costs, examples=examples
+        )
         with np.errstate(invalid="ignore"):
             scores = (strategy.screen or strategy.score)(rows)
         return np.where(is_sound & np.isfinite(scores), scores, -np.inf)
 
     def screen_examples(self, strategy: Strategy, examples: Sequence[Example]) -> Floats:
         features = self.encoder.encode(examples)
-        return self.screen(strategy, self.model.predict(features, self.clock.now))
+        return self.screen(strategy, self.model.predict(features, self.clock.now), examples)
 
     def examine(
         self, candidates: FeatureMatrix, pending: FeatureMatrix, needs: frozenset[Capability]
     ) -> AcquisitionInput:
         """`pending` rows count as answered."""
         examined = self.model.examine(candidates, pending, self.clock.now, needs)
-        examined.costs = self.task.costs
+        examined.costs, examined.examples = self.task.costs, candidates.examples
         return examined
 
     def score(

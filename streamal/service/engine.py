@@ -20,13 +20,16 @@ from streamal.learning.features.roles import Roles
 from streamal.learning.features.window import Row
 from streamal.learning.labels.cases import Case
 from streamal.learning.labels.items import Change, Item
+from streamal.learning.labels.store import Embeddings
 from streamal.learning.loop import Ids, LearningLoop, Outcome, Stats
 from streamal.learning.models.base import Refit
+from streamal.learning.novelty import Novelty
 from streamal.learning.predictions import Predictions
 from streamal.learning.saved_model import SavedModel
 from streamal.learning.selection.cascade import KEPT_AUDITS, Cascade, Routed
 from streamal.learning.tasks import Task
 from streamal.messages import Example, Label, Query, Retraction
+from streamal.service.blinding import Blinding
 from streamal.service.intake import Receipt
 from streamal.service.label_intake import Delivery, LabelIntake, PreparedLabels
 from streamal.storage.ledger import unlabeled
@@ -35,6 +38,7 @@ from streamal.storage.ledger.join import Join
 from streamal.storage.ledger.retention import Retention
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.ledger.unlabeled import Unlabeled
+from streamal.storage.ledger.words import BATCH, Shown, WordIndex
 from streamal.storage.log import wire
 from streamal.storage.log.base import (
     FOLLOWED_AT_ONCE,
@@ -76,6 +80,8 @@ class Engine:
         with ledger.transaction():
             own = settings.model_dump(mode="json", include=set(LearnerSettings.model_fields))
             ledger.set_fact("learner", own)
+            shown = Shown(Blinding(settings).example, settings.hide_fields)
+            self._words = WordIndex(ledger.sql, "items", shown)
         self._intake = LabelIntake(self._join, settings, roles.redact, clock)
         self._spent_before: dict[str, float] = ledger.fact("spend", {"asked": 0, "earned": 0})
         self._is_restored = False
@@ -104,6 +110,8 @@ class Engine:
         """Record them in the ledger and the model. Gives the changes, and the rules in force."""
         with self._writing():
             changes = self._join.apply(records, offsets)
+            with self._ledger.transaction():
+                self._words.catch_up(beyond=BATCH)
             if self._is_restored:
                 if ids := set(self._join.forgotten_ids):
                     self._forget_unlabeled(ids)
@@ -338,6 +346,26 @@ class Engine:
                 "fields": loop.schema.fields(),
                 "notes": loop.schema.roles.unmatched(),
             }
+
+    # Search
+
+    def index_words(self) -> None:
+        with self._writing(), self._ledger.transaction():
+            self._words.catch_up()
+
+    def embeddings(self, ids: Sequence[str]) -> Embeddings:
+        with self._reading():
+            return self._ledger.embeddings(ids)
+
+    def text_fields(self) -> list[str]:
+        with self._reading():
+            fields = self._loop.schema.fields()
+            return [each.name for each in fields if each.used and each.type == "text"]
+
+    def familiar(self) -> tuple[Encoder, Novelty]:
+        """What the labels cover, with the encoder that it goes with. Neither ever changes."""
+        with self._reading():
+            return self._loop.pipeline.encoder, self._loop.pipeline.novelty.current
 
     # Maintenance
 

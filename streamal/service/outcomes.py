@@ -15,9 +15,11 @@ from streamal.learning.labels.items import Item
 from streamal.learning.selection.audit_draw import AuditDraw
 from streamal.learning.tasks import build_task
 from streamal.messages import Example, Label
+from streamal.service.blinding import Blinding
 from streamal.service.label_intake import Delivery
 from streamal.service.replica import Replica
 from streamal.storage.ledger.kept import KeptExample, KeptExamples, delete_kept
+from streamal.storage.ledger.words import Shown
 from streamal.storage.log.base import FOLLOWED_AT_ONCE, Topic
 from streamal.storage.state import KEPT_FILE
 
@@ -41,7 +43,8 @@ def open_kept(settings: Settings, roles: Roles) -> KeptExamples | None:
     except InputError as error:
         raise SettingsError(f"setting outcome_default: {error}") from None
     exclusions = settings.model_dump(include=set(FIELD_RULES))
-    return KeptExamples(settings.state_dir, roles.redact, exclusions)
+    shown = Shown(Blinding(settings).example, settings.hide_fields)
+    return KeptExamples(settings.state_dir, roles.redact, exclusions, shown)
 
 
 class Outcomes:

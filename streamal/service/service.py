@@ -12,7 +12,7 @@ import orjson
 
 from streamal.config.settings import Settings
 from streamal.errors import InputError, StreamalError
-from streamal.inputs.records import Decoder
+from streamal.inputs.records import Decoded, Decoder
 from streamal.learning.features.roles import Roles
 from streamal.learning.labels.items import Item
 from streamal.learning.predictions import PROBABILITIES_AT_ONCE
@@ -22,11 +22,13 @@ from streamal.messages import Label, Query, Retraction
 from streamal.service.blinding import Blinding
 from streamal.service.deployment import Deployment
 from streamal.service.engine import Engine
+from streamal.service.insights import Insights
 from streamal.service.intake import Receipt, Refusal, example_records
 from streamal.service.label_intake import Delivery
 from streamal.service.metrics import Metrics
 from streamal.service.outcomes import Outcomes, open_kept
 from streamal.service.replica import Replica
+from streamal.service.search import Search
 from streamal.service.status import Health, Status
 from streamal.service.workers import Workers
 from streamal.storage import state
@@ -140,16 +142,21 @@ class Service:
             replica.send(Topic.EXAMPLES, records, next(self._lanes))
         return receipt
 
+    def decode(self, body: bytes) -> Decoded:
+        """Raises InputError if any example is bad."""
+        decoded = self._decoder.decode_body(body)
+        if decoded.refused:
+            index, error = decoded.refused[0]
+            raise InputError(f"example {index}: {error}", error.cause)
+        return decoded
+
     def predict(self, body: bytes) -> list[dict[str, Any]]:
         """The fields of a `Prediction` for each example. Raises InputError if any is bad."""
         return [row for part in self.predict_in_parts(body) for row in part]
 
     def predict_in_parts(self, body: bytes) -> Iterator[list[dict[str, Any]]]:
         """The same, in one part or more, each of which is worked out when it is asked for."""
-        decoded = self._decoder.decode_body(body)
-        if decoded.refused:
-            index, error = decoded.refused[0]
-            raise InputError(f"example {index}: {error}", error.cause)
+        decoded = self.decode(body)
         start, size = 0, FIRST_PREDICTED
         while start < max(len(decoded.examples), 1):
             rows = slice(start, start := start + size)
@@ -188,6 +195,14 @@ class Service:
     def items(self, ids: Sequence[str]) -> list[Item]:
         """The items of those ids that are known."""
         return self._engine().items(ids)
+
+    @property
+    def search(self) -> Search:
+        return Search(self._running(), self.reports)
+
+    @property
+    def insights(self) -> Insights:
+        return Insights(self._running(), self.reports)
 
     # Labels
 

@@ -23,6 +23,7 @@ class Answer(NamedTuple):
     confidence: float | None = None
     is_taught: bool = False
     is_sampled: bool = False
+    note: str | None = None
 
     @classmethod
     def of(cls, label: Label, received_at: float) -> Self:
@@ -33,7 +34,7 @@ class Answer(NamedTuple):
         at = received_at if label.labeled_at is None else min(label.labeled_at, received_at)
         is_taught = label.taught or label.example is not None
         given = label.label, label.labeler, round(at, 6), label.source, label.confidence
-        return cls(*given, is_taught, label.sampled)
+        return cls(*given, is_taught, label.sampled, label.note)
 
     @property
     def is_assumed(self) -> bool:
@@ -48,6 +49,7 @@ class Answer(NamedTuple):
             labeled_at=self.at,
             source=self.source,
             confidence=self.confidence,
+            note=self.note,
         )
 
 

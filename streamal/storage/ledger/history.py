@@ -37,8 +37,8 @@ class AnswerHistory:
         label, *rest = answer
         self._sql.execute(
             """INSERT INTO history (offset, id, label, labeler, at, source, confidence, is_taught,
-                is_sampled, cause, error, taught_as, sent_to, is_retracted)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+                is_sampled, note, cause, error, taught_as, sent_to, is_retracted)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             (offset, id, dump(label), *rest, *_verdict(error), taught_as, sent_to, is_retracted),
         )
 
@@ -48,7 +48,7 @@ class AnswerHistory:
 
     def accepted(self, id: str, *, or_held: bool = False) -> list[Answer]:
         counts = "NOT is_retracted" if or_held else _COUNTS
-        query = f"""SELECT label, labeler, at, source, confidence, is_taught, is_sampled
+        query = f"""SELECT label, labeler, at, source, confidence, is_taught, is_sampled, note
             FROM history WHERE id = ? AND {counts} ORDER BY offset"""
         return [Answer(load(label), *rest) for label, *rest in self._sql.execute(query, (id,))]
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from streamal.messages import Example
 from streamal.storage.database import connect, scrub, transaction
+from streamal.storage.ledger import words
 from streamal.storage.ledger.cells import column, dump, load
 from streamal.storage.ledger.forgotten import Forgotten
 from streamal.storage.state import KEPT_FILE
@@ -16,6 +17,16 @@ _FORMAT_1 = """
 CREATE TABLE examples (id TEXT PRIMARY KEY, seen_at REAL NOT NULL, example TEXT NOT NULL);
 CREATE INDEX by_time ON examples (seen_at);
 CREATE TABLE exclusions (settings TEXT NOT NULL)
+"""
+_FORMAT_2 = f"""
+CREATE TABLE numbered (
+    id TEXT NOT NULL UNIQUE, seen_at REAL NOT NULL, example TEXT NOT NULL, seq INTEGER PRIMARY KEY
+);
+INSERT INTO numbered SELECT *, NULL FROM examples ORDER BY seen_at;
+DROP TABLE examples;
+ALTER TABLE numbered RENAME TO examples;
+CREATE INDEX by_time ON examples (seen_at);
+{words.schema("examples")}
 """
 
 logger = logging.getLogger(__name__)
@@ -37,11 +48,15 @@ class KeptExamples:
     """Thread-safe. It has a file of its own, so that it never holds up the ledger."""
 
     def __init__(
-        self, directory: Path, redact: Callable[[Example], Example], exclusions: object
+        self,
+        directory: Path,
+        redact: Callable[[Example], Example],
+        exclusions: object,
+        shown: words.Shown,
     ) -> None:
         """`exclusions` are the settings behind `redact`. When they change, it is applied anew."""
         self._path, self._redact, self._lock = directory / KEPT_FILE, redact, threading.Lock()
-        self._sql = connect(self._path, [_FORMAT_1])
+        self._sql = connect(self._path, [_FORMAT_1, _FORMAT_2])
         self._sql.execute("PRAGMA synchronous = NORMAL")
         if column(self._sql, "SELECT settings FROM exclusions") != [dump(exclusions)]:
             self._sql.create_function("redacted", 1, lambda text: dump(redact(load(text))))
@@ -49,7 +64,9 @@ class KeptExamples:
                 self._sql.execute("UPDATE examples SET example = redacted(example)")
                 self._sql.execute("DELETE FROM exclusions")
                 self._sql.execute("INSERT INTO exclusions VALUES (?)", (dump(exclusions),))
-            scrub(self._sql, self._path)
+            self._scrub()
+        with transaction(self._sql, self._path):
+            self._words = words.WordIndex(self._sql, "examples", shown)
 
     def close(self) -> None:
         with self._lock:
@@ -66,7 +83,21 @@ class KeptExamples:
         with self._lock, transaction(self._sql, self._path):
             erased = forgotten_until()
             rows = [row for row in rows if row[1] > erased.get(row[0], 0)]
-            self._sql.executemany("REPLACE INTO examples VALUES (?, ?, ?)", rows)
+            self._sql.executemany(
+                """INSERT INTO examples VALUES (?1, ?2, ?3, NULL)
+                ON CONFLICT (id) DO UPDATE SET seen_at = ?2, example = ?3""",
+                rows,
+            )
+            self._words.catch_up(beyond=words.BATCH)
+
+    def with_words(self, wanted: list[str], limit: int) -> list[KeptExample]:
+        """The latest that have all of these words."""
+        if not wanted:
+            return self._select("1 ORDER BY seq DESC LIMIT ?", limit)
+        with self._lock, transaction(self._sql, self._path):
+            self._words.catch_up()
+        found = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?"
+        return self._select(f"seq IN ({found}) ORDER BY seq DESC", words.matching(wanted), limit)
 
     def find(self, ids: Sequence[str]) -> list[KeptExample]:
         return self._select("id IN (SELECT value FROM json_each(?))", dump(ids))
@@ -82,6 +113,7 @@ class KeptExamples:
         query = "DELETE FROM examples WHERE id = ? AND seen_at = ?"
         with self._lock, transaction(self._sql, self._path):
             self._sql.executemany(query, [each[:2] for each in examples])
+            self._words.catch_up(beyond=words.BATCH)
 
     def erase(self, forgotten: Forgotten) -> bool:
         """Leave no trace of the examples that were forgotten. False means "ask again"."""
@@ -92,7 +124,12 @@ class KeptExamples:
                     row for each in forgotten.orders() for row in self._sql.execute(query, each)
                 ]
                 forgotten.note_erased((id, load(example)) for id, example in gone)
-            return scrub(self._sql, self._path)  # one that has expired may be in a free page
+            return self._scrub()  # one that has expired may be in a free page
+
+    def _scrub(self) -> bool:
+        with transaction(self._sql, self._path):
+            words.erase_words(self._sql)
+        return scrub(self._sql, self._path)
 
     def _select(self, clause: str, *values: object) -> list[KeptExample]:
         query = f"SELECT id, seen_at, example FROM examples WHERE {clause}"

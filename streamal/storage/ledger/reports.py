@@ -5,13 +5,17 @@ Each opens a read-only connection of its own, so it does not need the engine's l
 
 import json
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamal.messages import CHOSEN, DISPUTED, Example, LabelValue
 from streamal.storage.ledger.cascade import SPENT
+from streamal.storage.ledger.cells import column
+from streamal.storage.ledger.words import matching
 from streamal.storage.state import LEDGER_FILE
 
 LATEST_QUERIES = 2000
@@ -117,6 +121,41 @@ class Reports:
             labels = {name: json.loads(label) for name, label in latest.items() if label}
             found.append(Opinions(*item, labels))
         return found
+
+    def open_audits(self, now: float) -> dict[str, Example]:
+        """The audit items that await a person's answer."""
+        sql = """SELECT id, example FROM items WHERE audit IS NOT NULL AND expires_at > ?
+                 AND NOT EXISTS (
+                     SELECT 1 FROM answers
+                     WHERE id = items.id AND source != 'machine' AND label IS NOT NULL
+                 )"""
+        return {id: json.loads(example) for id, example in self._rows(sql, now)}
+
+    def search(
+        self,
+        wanted: list[str],
+        limit: int,
+        *,
+        is_labelled: bool | None = None,
+        has_class: Callable[[LabelValue], bool] | None = None,
+        labeler: str | None = None,
+        source: str | None = None,
+    ) -> list[str]:
+        """The latest items that have all of these words, and whose standing label fits."""
+        rows, order = "items WHERE 1", "seq"
+        if wanted:
+            rows = "words CROSS JOIN items ON seq = words.rowid WHERE words MATCH ?1"
+            order = "words.rowid"
+        sql = f"""SELECT id FROM {rows} AND example IS NOT NULL
+                  AND (?2 IS NULL OR ?2 = (label IS NOT NULL)) {"AND fits(label)" * bool(has_class)}
+                  AND (coalesce(?3, ?4) IS NULL OR EXISTS (
+                      SELECT 1 FROM answers WHERE id = items.id AND label = items.label
+                      AND (?3 IS NULL OR +labeler = ?3) AND (?4 IS NULL OR source = ?4)
+                  )) ORDER BY {order} DESC LIMIT ?5"""
+        fits = cache(lambda label: bool(label and has_class and has_class(json.loads(label))))
+        with closing(sqlite3.connect(self._uri, uri=True)) as database:
+            database.create_function("fits", 1, fits)
+            return column(database, sql, matching(wanted), is_labelled, labeler, source, limit)
 
     def label_counts(self) -> list[tuple[LabelValue, int]]:
         """How many items have each label, as it was spelt."""

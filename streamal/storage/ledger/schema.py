@@ -1,5 +1,7 @@
 """The ledger's tables, as the steps from each format to the next. A released step never changes."""
 
+from streamal.storage.ledger import words
+
 _FORMAT_1 = """
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE items (
@@ -51,7 +53,10 @@ INSERT INTO facts
 SELECT 'spend', json_object('asked', count(*), 'earned', count(*)) FROM items
 WHERE json_extract(query, '$.reason') != 'chosen'
 """
-_FORMAT_3 = """
+_FORMAT_3 = f"""
+ALTER TABLE answers ADD note TEXT;
+ALTER TABLE history ADD note TEXT;
+{words.schema("items")};
 CREATE TABLE copies (
     key TEXT PRIMARY KEY, id TEXT NOT NULL, item TEXT NOT NULL, at REAL NOT NULL, example TEXT
 );

@@ -39,7 +39,7 @@ def adopt_fields(
 def start_again(ledger: Ledger) -> None:
     """Empty all that came from the topics. The ledger is partial until they have been read."""
     for table in column(ledger.sql, "SELECT name FROM sqlite_schema WHERE type = 'table'"):
-        if table not in ("facts", "recent", "candidates"):
+        if table not in ("facts", "recent", "candidates") and not table.startswith("words"):
             ledger.sql.execute(f"DELETE FROM {table}")
     ledger.set_fact("is_partial", True)
     ledger.sql.execute("DELETE FROM facts WHERE name IN ('rules', 'dropped_labels')")

@@ -22,12 +22,13 @@ from streamal.storage.ledger.copies import Copies
 from streamal.storage.ledger.forgotten import Forgotten
 from streamal.storage.ledger.history import AnswerHistory
 from streamal.storage.ledger.schema import STEPS
+from streamal.storage.ledger.words import erase_words
 from streamal.storage.log.base import JOINED, StorageError, Topic, UnavailableError
 from streamal.storage.state import LEDGER_FILE
 
 _SELECT_ITEMS = """
 SELECT items.id, example, seen_at, query, audit,
-    answers.label, labeler, at, source, confidence, is_taught, is_sampled
+    answers.label, labeler, at, source, confidence, is_taught, is_sampled, note
 FROM items LEFT JOIN answers ON answers.id = items.id
 """
 _LABELLED = "items.label IS NOT NULL AND example IS NOT NULL"
@@ -67,6 +68,8 @@ class Ledger(LabelStore):
         return transaction(self.sql, self.path)
 
     def scrub(self) -> bool:
+        with self.transaction():
+            erase_words(self.sql)
         return scrub(self.sql, self.path)
 
     def close(self) -> None:
@@ -135,8 +138,8 @@ class Ledger(LabelStore):
         for place, (label, *rest) in enumerate(item.answers):
             self.sql.execute(
                 """INSERT INTO answers
-                (id, place, label, labeler, at, source, confidence, is_taught, is_sampled)
-                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+                (id, place, label, labeler, at, source, confidence, is_taught, is_sampled, note)
+                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
                 (item.id, place, dump(label), *rest),
             )
 
