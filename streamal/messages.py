@@ -92,6 +92,7 @@ class Audit(Message):
     probability: float = Field(gt=0, le=1, description="The chance that the item had to be drawn")
     had_labels: bool = Field(False, description="If so, a missing prediction is a wrong one")
     confidence: float | None = Field(None, ge=0, le=1, description="How sure the model was")
+    model: int | None = Field(None, description="A hash of the learning model's settings")
     mean_confidence: float | None = Field(None, ge=0, le=1, description="Over the item's batch")
     confident: bool = Field(False, description="Whether the prediction was marked so")
     interest: dict[str, float] = Field({}, description="The class of interest's probability")

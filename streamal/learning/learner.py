@@ -4,6 +4,7 @@ import inspect
 import os
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -121,7 +122,7 @@ class ActiveLearner:
 
     def review(self, count: int = 20) -> list[SuspectLabel]:
         """The labels that are likeliest to be wrong, by cross-validation. Nothing is changed."""
-        return LabelReview().suspects(self._holdout(self.settings, self._estimator))[:count]
+        return LabelReview().suspects(self.holdout())[:count]
 
     # The model
 
@@ -133,8 +134,9 @@ class ActiveLearner:
         other = None
         if against is not None:
             settings, estimator = changed(self.settings, against)
-            other = self._holdout(settings, estimator if "model" in against else self._estimator)
-        return evaluate(self._holdout(self.settings, self._estimator), other)
+            estimator = estimator if "model" in against else self._estimator
+            other = replace(self.holdout(), settings=settings, estimator=estimator)
+        return evaluate(self.holdout(), other)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `streamal.load` opens."""
@@ -168,9 +170,10 @@ class ActiveLearner:
         is_flat = all(isinstance(plain(each), str | int | float) for each in labels)
         return is_flat and self.task.name == "multilabel"
 
-    def _holdout(self, settings: LearnerSettings, estimator: Any) -> Holdout:
+    def holdout(self) -> Holdout:
+        """What `evaluate` and `review` fit their models with."""
         recent = list(self._loop.trainer.recent)
-        return Holdout(settings, self._store, recent, self._clock(), estimator)
+        return Holdout(self.settings, self._store, recent, self._clock(), self._estimator)
 
     def _rows(
         self, examples: Examples, ids: Iterable[Any] | None

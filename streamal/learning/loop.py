@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from streamal.config.learner import LearnerSettings
 from streamal.learning.cutoffs import ConfidenceReport
+from streamal.learning.evaluation.quality import Monitor
 from streamal.learning.features.roles import Roles
 from streamal.learning.features.schema_inference import SchemaInference
 from streamal.learning.features.window import Row
 from streamal.learning.labels.ids import content_hash
 from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import LabelStore
-from streamal.learning.monitoring.monitor import Monitor
 from streamal.learning.pipeline import Pipeline
 from streamal.learning.predictions import Predictions
 from streamal.learning.selection.batch import ScreenedBatch

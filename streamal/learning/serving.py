@@ -14,6 +14,7 @@ from streamal.learning.labels.store import LabelStore
 from streamal.learning.pinned_model import PinnedModel
 from streamal.learning.pipeline import Pipeline
 from streamal.learning.predictions import Predictions
+from streamal.learning.version import ModelVersion
 from streamal.messages import Audit, Example
 
 
@@ -21,12 +22,14 @@ class Served(NamedTuple):
     predictions: Predictions
     audit_weights: Floats
     """Each row's chance of being audited, as a multiple of the mean chance."""
+    model: int
+    """A hash of the settings of the model that learns."""
     unpinned: Predictions | None = None
     """Those of the model that learns, if a pinned one serves."""
 
     def audit(self, row: int, chance: float) -> Audit:
         """It grades both models, so that the one that learns is saved with evidence of its own."""
-        audit = self.predictions.audit(row, chance)
+        audit = self.predictions.audit(row, chance).model_copy(update={"model": self.model})
         if self.unpinned is None:
             return audit
         version, unpinned = self.predictions.model_version, self.unpinned.audit(row, chance)
@@ -39,6 +42,7 @@ class Serving:
         self._live = Cutoffs(settings)
         self.cutoffs = self.pinned.cutoffs if self.pinned else self._live
         """Those of the model that serves."""
+        self._model = int(ModelVersion(settings.for_model(), None))
         self._rescored_with = 0
 
     def adopt(self, pipeline: Pipeline) -> Pipeline:
@@ -55,10 +59,10 @@ class Serving:
             self._live.observe(live)
         unpinned = live if self.pinned else None
         if not self.cutoffs.is_needed:
-            return Served(served, np.ones(len(served)), unpinned)
+            return Served(served, np.ones(len(served)), self._model, unpinned)
         if self.pinned:
             self.cutoffs.observe(served)
-        return Served(served, self.cutoffs.audit_weights(served), unpinned)
+        return Served(served, self.cutoffs.audit_weights(served), self._model, unpinned)
 
     def record(self, changes: Sequence[Change], pipeline: Pipeline) -> None:
         for before, after in changes:

@@ -1,16 +1,18 @@
-"""Grades today's model in the background, when somebody asks and the labels have changed."""
+"""Grades today's model in the background, whenever enough labels have changed."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import NamedTuple
 
-from streamal.config.settings import Settings
-from streamal.learning.evaluation.current_model import FEWEST_GRADED, Evaluation, evaluation_stages
-from streamal.learning.evaluation.grading import GradingSet
-from streamal.service.replica import Stopped
+from streamal.learning.evaluation.current_model import FEWEST_GRADED, Grades, grade
+from streamal.learning.evaluation.learning_curve import Curve
+from streamal.service.replica import Replica, Stopped
 from streamal.service.stored import stored_holdout
+from streamal.storage.ledger.store import Ledger
+from streamal.storage.log.base import Topic
 
 CORE_SHARE = 0.05
 SAVED_SECONDS = 10.0
@@ -21,6 +23,7 @@ USUAL_STEP_SECONDS = 0.5
 """In a backlog, even the first step waits as if one of this length had been made."""
 DUE_SHARE, DUE_LABELS = 0.05, 500
 """An evaluation is due once this share or this number of the labels has changed."""
+LONGEST_WAIT = 5.0
 DUE_SECONDS = 3600.0
 """After so long, any change to the labels will do."""
 OUTDATED_FACTOR = 1.5
@@ -62,67 +65,82 @@ class Throttle:
 class _Start(NamedTuple):
     labels: int
     offset: int
+    """That of the labels topic, which counts corrections too."""
     at: float
 
 
 class Evaluator:
     """Its thread only reads the ledger, so a stop does not wait for it."""
 
-    def __init__(
-        self, settings: Settings, stopping: threading.Event, is_behind: Callable[[], bool]
-    ) -> None:
-        self._settings = settings
-        self._throttle = Throttle(stopping, is_behind)
-        self._running = threading.Lock()
-        self._start = _Start(0, 0, time.monotonic())
-        self._latest: Evaluation | None = None
+    def __init__(self, replica: Replica, is_behind: Callable[[], bool]) -> None:
+        self._replica, self._throttle = replica, Throttle(replica.stopping, is_behind)
+        self._graded, self._grades = _Start(0, 0, time.monotonic()), Grades()
         self._labels = 0
+        """Those that `_grades` reflect."""
+        threading.Thread(target=self._watch, name="evaluation", daemon=True).start()
 
-    @property
-    def is_running(self) -> bool:
-        return self._running.locked()
+    def figures(self, labels: int) -> dict[str, object]:
+        """Its fields of the status. They must describe a model of about this many `labels`."""
+        is_due = self._is_due(labels)
+        grades = self._grades if self._is_current(labels) else Grades()
+        if is_due and grades.evaluation is None:
+            grades = grades._replace(evaluation_reason="it is being graded; ask again soon")
+        return grades._asdict() | {"evaluating": is_due}
 
-    def latest(self, labels: int) -> Evaluation | None:
-        """None unless it describes a model of about this many `labels`."""
-        if (latest := self._latest) is None:
-            return None
-        fewer, more = sorted((latest.labels, labels))
-        return latest if more <= OUTDATED_FACTOR * fewer else None
+    def _is_current(self, labels: int) -> bool:
+        return max(self._labels, labels) <= OUTDATED_FACTOR * min(self._labels, labels)
 
-    def refresh(self, labels: int, offset: int) -> None:
-        """Begin an evaluation if one is due. The labels topic's `offset` counts corrections too."""
-        start, self._labels = self._start, labels
-        changed = max(abs(labels - start.labels), offset - start.offset)
-        is_old = time.monotonic() > start.at + DUE_SECONDS
-        is_due = changed > (0 if is_old else min(DUE_SHARE * labels, DUE_LABELS))
-        if is_due and labels >= FEWEST_GRADED and self._running.acquire(blocking=False):
-            self._start = _Start(labels, offset, time.monotonic())
-            threading.Thread(target=self._run, name="evaluation", daemon=True).start()
+    def _is_due(self, labels: int) -> bool:
+        """It stays so until the grading is done."""
+        last, offset = self._graded, self._replica.offsets[Topic.LABELS]
+        changed = max(abs(labels - last.labels), offset - last.offset)
+        is_old = time.monotonic() > last.at + DUE_SECONDS
+        least = 0 if is_old else min(DUE_SHARE * labels, DUE_LABELS)
+        return changed > least and labels >= FEWEST_GRADED
 
-    def _run(self) -> None:
-        settings, throttle, evaluation = self._settings, self._throttle, None
+    def _watch(self) -> None:
+        """Labels come in runs, so it waits for a pause in them, but not for ever."""
+        replica, seen, checked, since = self._replica, {}, {}, time.monotonic()
+        while not replica.stopping.wait(LOOK_SECONDS):
+            before, seen, waited = seen, replica.offsets, time.monotonic() - since
+            is_quiet = seen == before != checked
+            if replica.started.is_set() and (is_quiet or waited > LONGEST_WAIT):
+                self._grade_if_due(seen[Topic.LABELS])
+                checked, since = seen, time.monotonic()
+
+    def _grade_if_due(self, offset: int) -> None:
+        settings, throttle, start = self._replica.settings, self._throttle, self._graded
         throttle.begin()
         try:
+            if not self._is_due(labels := self._count_labels()):
+                return
+            start = _Start(labels, offset, time.monotonic())
             throttle.pause()
             with stored_holdout(settings.state_dir, settings, throttle.pause) as holdout:
-                for evaluation in evaluation_stages(holdout, GradingSet.of_audits(holdout)):
-                    self._publish(evaluation)
-                    if self.latest(self._labels) is None:
+                for grades in grade(holdout):
+                    self._publish(grades, labels)
+                    if not self._is_current(self._count_labels()):
                         break  # the time is better spent on the model that there is now
         except Stopped:
             pass
         except Exception as error:
             # The error's own text may quote an example.
-            logger.warning("today's model could not be graded: %s", type(error).__name__)
+            reason = f"today's model could not be graded: {type(error).__name__}"
+            self._publish(Grades(evaluation_reason=reason), start.labels)
+            if not self._replica.stopping.is_set():
+                logger.warning(reason)
         finally:
-            if evaluation is None:
-                self._latest = None
+            self._graded = start
             throttle.update_balance()
-            self._running.release()
 
-    def _publish(self, evaluation: Evaluation) -> None:
+    def _count_labels(self) -> int:
+        with closing(Ledger(self._replica.settings.state_dir, read_only=True)) as ledger:
+            return ledger.counts().labels
+
+    def _publish(self, grades: Grades, labels: int) -> None:
         """The last curve stays until the next is ready, so that charts do not flicker."""
-        if not evaluation.curve and (last := self.latest(evaluation.labels)):
-            kept = {"curve": last.curve, "doubling_gain": last.doubling_gain}
-            evaluation = evaluation.model_copy(update=kept)
-        self._latest = evaluation
+        new, last = grades.evaluation, self._grades.evaluation
+        if new and last and not (new.curve or new.gain_reason) and self._is_current(labels):
+            kept = {name: getattr(last, name) for name in Curve._fields}
+            grades = grades._replace(evaluation=new.model_copy(update=kept))
+        self._grades, self._labels = grades, labels

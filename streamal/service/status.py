@@ -5,9 +5,10 @@ from pydantic import BaseModel, Field
 from streamal.config.rules import Rules
 from streamal.learning.cutoffs import ConfidenceReport
 from streamal.learning.evaluation.current_model import Evaluation
+from streamal.learning.evaluation.drift import DriftReport
+from streamal.learning.evaluation.quality import QualityReport
+from streamal.learning.evaluation.rare_class import ClassOfInterest
 from streamal.learning.features.reports import FieldReport
-from streamal.learning.monitoring.drift import DriftReport
-from streamal.learning.monitoring.quality import QualityReport
 from streamal.learning.tasks.estimates import Estimate
 
 
@@ -79,6 +80,8 @@ class Status(BaseModel):
     evaluation: Evaluation | None = Field(
         description="Of this replica's model today, on audit items that it has not learned from"
     )
+    evaluation_reason: str | None = Field(description="Why there is no evaluation")
+    class_of_interest: ClassOfInterest | None = Field(description="Its figures at several cut-offs")
     evaluating: bool = Field(description="Whether a newer evaluation is being worked out")
     confidence: ConfidenceReport | None = Field(description="With `max_error`: what it allows")
     class_cutoff: float | None = Field(

@@ -34,9 +34,7 @@ class Workers:
         self._labels = LabelConsumer(replica, metrics.label_wait_seconds.observe)
         self._examples = ExampleConsumer(replica, metrics.batch_seconds.observe)
         self.maintenance = Maintenance(replica)
-        self._evaluator = Evaluator(
-            replica.settings, replica.stopping, lambda: self._examples.is_behind
-        )
+        self._evaluator = Evaluator(replica, lambda: self._examples.is_behind)
         self._heartbeats = [
             each.heartbeat for each in (self._labels, self._examples, self.maintenance)
         ]
@@ -105,12 +103,9 @@ class Workers:
         lag = {Topic.EXAMPLES.value: member.lag if member else None}
         lag |= {each.value: max(replica.ends[each] - replica.offsets[each], 0) for each in JOINED}
         figures = replica.engine.figures() | {"examples": examples}
-        if replica.started.is_set():
-            self._evaluator.refresh(figures["labels"], replica.offsets[Topic.LABELS])
         return Status(
             **figures,
-            evaluating=self._evaluator.is_running,
-            evaluation=self._evaluator.latest(figures["labels"]),
+            **self._evaluator.figures(figures["labels"]),
             dead_letters=replica.ends[Topic.DEAD_LETTERS],
             ready=readiness.ok,
             problems=readiness.reasons,

@@ -52,8 +52,10 @@ def test_the_interval_covers_a_model_that_improves_fast_and_a_large_gain_is_fore
         covered.append(evaluation.estimate.low <= truth <= evaluation.estimate.high)
         served.append(truth <= learner.monitor.quality.report().accuracy.high)
         feed(learner, kinds(160, 100 + seed), 20, parity)
-        forecasts.append(evaluation.doubling_gain.value)
-        gains.append(true_accuracy(learner) - truth)
+        if evaluation.doubling_gain:
+            forecasts.append(evaluation.doubling_gain.value)
+            gains.append(true_accuracy(learner) - truth)
+    assert len(forecasts) >= 17
     assert np.mean(covered) >= 0.9
     assert np.mean(served) < 0.5
     # These errors fall exponentially, faster than the forecast assumes, so it comes out low.

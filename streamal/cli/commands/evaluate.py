@@ -42,20 +42,24 @@ def command(
 
 
 def _lines(evaluation: "Evaluation") -> Iterator[str]:
-    from streamal.cli.estimates import describe, describe_difference, describe_doubling
+    from streamal.cli.estimates import (
+        describe,
+        describe_basis,
+        describe_difference,
+        describe_doubling,
+    )
 
-    is_share, is_audit = evaluation.is_share, evaluation.graded_on == "audits"
-    items = f"{evaluation.estimate.count:,} {'audit items' if is_audit else 'labels'}"
-    yield f"{evaluation.caption} on {items} that the model has not learned from (95% intervals)"
+    is_share = evaluation.is_share
+    yield f"{evaluation.caption} {describe_basis(evaluation)} (95% intervals)"
     yield f"  Today's model   {describe(evaluation.estimate, is_share=is_share)}"
     if other := evaluation.against:
         yield f"  Other settings  {describe(other.estimate, is_share=is_share)}"
         yield f"  Difference      {describe_difference(other.difference, is_share=is_share)}"
         yield VERDICTS[other.verdict]
-    if not is_audit:
+    if evaluation.graded_on == "labels":
         yield "Too few audit items have an answer. Other labels need not be like the stream."
-    yield "\nLearning curve"
+    if evaluation.curve:
+        yield "\nLearning curve"
     for point in evaluation.curve:
         yield f"  {point.labels:>7,} labels  {describe(point, is_share=is_share)}"
-    if evaluation.doubling_gain:
-        yield f"Twice the labels {describe_doubling(evaluation.doubling_gain, is_share=is_share)}."
+    yield f"More labels: {describe_doubling(evaluation)}."

@@ -26,7 +26,7 @@ def command(
     path = f"/v1/labels/unmatched?limit={UNMATCHED_SHOWN}" if unmatched else "/v1/status"
     with Client(load_settings(config), url) as client:
         answer, deadline = client.get(path), time.monotonic() + EVALUATION_SECONDS
-        # Asking starts the grading of today's model, which is worth a short wait.
+        # The grading of today's model is worth a short wait.
         while not unmatched and answer.get("evaluating") and time.monotonic() < deadline:
             time.sleep(LOOK_SECONDS)
             answer = client.get(path)
@@ -77,33 +77,11 @@ def _lines(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _quality(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    from streamal.cli.estimates import describe, describe_doubling
-    from streamal.learning.tasks.estimates import Estimate
+    from streamal.cli.estimates import describe_class, describe_quality
+    from streamal.service.status import Status
 
-    quality, today = status["quality"], status.get("evaluation")
-    served = quality["accuracy"] or quality["mean_absolute_error"]
-    is_share = today["is_share"] if today else quality["accuracy"] is not None
-
-    def say(estimate: dict[str, Any]) -> str:
-        return describe(Estimate(**estimate), is_share=is_share)
-
-    lines = []
-    if today:
-        basis = (
-            f"at {today['labels']:,} labels, on {today['estimate']['count']:,} unseen audit items"
-        )
-        lines.append(f"today's model: {say(today['estimate'])}, {basis}")
-    elif status.get("evaluating"):
-        lines.append("today's model: being graded; ask again soon")
-    if served:
-        lines.append(f"as served in the past: {say(served)}, from {served['count']:,} audit items")
-    if prior := quality.get("prior"):
-        lines.append(f"your own model: {say(prior)}, on the same items as served")
-    name = ("Accuracy" if is_share else "Mean error") if today or served else "Quality"
-    for number, line in enumerate(lines or ["not known until audit items are answered"]):
-        yield "" if number else name, line
-    if today and (gain := today["doubling_gain"]):
-        yield (
-            "More labels",
-            f"twice as many {describe_doubling(Estimate(**gain), is_share=is_share)}",
-        )
+    parsed = Status.model_validate(status)
+    yield from describe_quality(parsed)
+    if parsed.class_of_interest:
+        for number, line in enumerate(describe_class(parsed.class_of_interest)):
+            yield "" if number else "Cut-offs", line

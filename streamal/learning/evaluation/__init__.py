@@ -1,1 +1,1 @@
-"""Evaluating a learner: by replaying a labelled stream, or on labels that are held out."""
+"""How good the predictions were, how good the model is now, and which labels may be wrong."""

@@ -1,108 +1,206 @@
-"""The labels on which a model is graded, and its predictions of them when it has not seen them."""
+"""Which labels may grade a model, and its predictions of them when it has not seen them."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from scipy.special import stdtrit
 
-from streamal.learning.arrays import Floats
+from streamal.config.learner import LearnerSettings
+from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.evaluation.holdout import Holdout, shuffled
+from streamal.learning.labels.audits import FEWEST, AuditRecord, AuditSample
 from streamal.learning.labels.items import Item
-from streamal.learning.monitoring.quality import KEPT, WINDOW
-from streamal.learning.tasks import GradedSample, Task, build_task
-from streamal.learning.tasks.estimates import Estimate, effective_count
+from streamal.learning.models.priors.field import FieldReader, discover_classes
+from streamal.learning.predictions import Predictions
+from streamal.learning.tasks import Task, build_task
 from streamal.messages import Target
 
+KEPT = 5000
+"""The audit items remembered, answered or not."""
+WINDOW = 400
+"""The newest answered ones that make up an estimate."""
+MOST_OUTCOMES, MOST_OTHER_LABELS = 10_000, 1000
 HELD_OUT_SHARE = 0.06
 """A fold's model lacks at most this share of the labels, so that it is nearly the live one."""
 MOST_FOLDS = 10
-WIDENING = 1.25
-"""Cross-validated scores are not independent, as each item also trains the other folds' models
-and has steered later queries. The usual interval is too narrow for them."""
-MOST_OTHER_LABELS = 1000
+WIDENING = 1.15, 0.75
+"""Cross-validated scores are not independent, and a fold's model is not quite the live one. The
+usual interval is widened by a factor, plus this much times the graded share of the labels."""
+
+GradedOn = Literal["audits", "outcomes", "labels"]
+
+
+class Guess(NamedTuple):
+    value: Target | None = None
+    confidence: float = 0.0
+    interest: float = 0.0
+    """The probability of the class of interest."""
+
+
+Guesses = Mapping[str, Guess]
+"""By item id."""
+
+
+def guesses_of(predictions: Predictions, task: Task, interest: str | None) -> Guesses:
+    """`task` gives the classes their present names."""
+    columns = np.array(
+        [task.meaning(name) == task.meaning(interest) for name in predictions.classes]
+    )
+    chances = np.zeros(len(predictions))
+    if interest is not None and predictions.probabilities is not None and columns.any():
+        chances = np.nan_to_num(predictions.probabilities[:, columns].sum(axis=1))
+    found = map(Guess, map(task.meaning, predictions.values), predictions.confidence, chances)
+    return dict(zip(map(str, predictions.ids), found, strict=True))
+
+
+def prior_guesses(settings: LearnerSettings, task: Task, items: Sequence[Item]) -> Guesses:
+    """What the user's own model predicted: its likeliest class, unless `costs` are set."""
+    interest, examples = settings.class_of_interest, [item.example or {} for item in items]
+    own = build_task(
+        settings.model_copy(update={} if settings.costs else {"class_of_interest": None})
+    )
+    for label in (*task.classes, *(item.label for item in items), interest):
+        if label is not None and own.meaning(label) is not None:
+            own.encode(label)
+    discover_classes(settings, own, examples)
+    outputs, is_given = FieldReader.of(settings, own).read(examples)
+    values = own.decide(PredictiveDistribution(outputs, outputs.sum(axis=1)), slice(None))
+    chances = outputs[:, np.flatnonzero(np.isin(own.classes, own.classes_of(interest)))].sum(axis=1)
+    return {
+        item.id: Guess(task.meaning(value) if given else None, interest=chance)
+        for item, value, given, chance in zip(items, values, is_given, chances, strict=True)
+    }
+
+
+def served(item: Item, task: Task) -> AuditRecord | None:
+    """An item grades nothing that was served unless it was audited once there was a model."""
+    if item.query is None or (audit := item.query.audit) is None:
+        return None
+    is_graded = audit.prediction is not None or (audit.had_labels and task.measure.is_share)
+    return AuditRecord.of(item, task) if is_graded else None
+
+
+def latest_period(records: Sequence[AuditRecord]) -> slice:
+    """The records of an estimate. Where outcomes answer them, the newest are not due yet."""
+    answered = {row: each for row, each in enumerate(records) if each.truth is not None}
+    outcomes, stop = [each for each in answered.values() if each.is_outcome], len(records)
+    if not all(each.is_volunteered for each in outcomes):
+        stop = max(row for row, each in answered.items() if not each.is_volunteered) + 1
+    elif 2 * len(outcomes) > len(answered):
+        stop = max(answered) + 1
+    rows = [row for row in answered if row < stop]
+    return slice(rows[-WINDOW] if len(rows) > WINDOW else 0, stop)
+
+
+def can_grade(item: Item, task: Task) -> bool:
+    return not item.is_machine_labelled and task.meaning(item.label) is not None
+
+
+def has_outcome(item: Item) -> bool:
+    return item.answer is not None and item.answer.source == "outcome"
 
 
 @dataclass(frozen=True)
 class GradingSet:
-    """Items that a person or an outcome has labelled, oldest first."""
+    """Items, oldest first. Audit items need not have an answer."""
 
     task: Task
     items: Sequence[Item]
-    weights: Floats
-    is_audit: bool
+    graded_on: GradedOn
 
     @classmethod
-    def of_audits(cls, holdout: Holdout) -> Self:
-        """Each stands for the inverse of its chance of being drawn."""
-        task = build_task(holdout.settings)
-        items = [item for item in holdout.store.audited(KEPT) if _can_grade(item, task)][-WINDOW:]
-        chances = [
-            item.query.audit.probability for item in items if item.query and item.query.audit
-        ]
-        return cls(task, items, 1 / np.array(chances), is_audit=True)
+    def of_audits(cls, audits: Iterable[Item], task: Task) -> Self:
+        """One model is as good on the items that labelers are yet to reach, if those are few."""
+        items = [item for item in audits if item.example is not None]
+        items = items[latest_period([AuditRecord.of(item, task) for item in items])]
+        end = max((row + 1 for row, item in enumerate(items) if can_grade(item, task)), default=0)
+        return cls(task, items[:end] if 2 * end > len(items) else items, "audits")
 
     @classmethod
-    def of_any_labels(cls, holdout: Holdout) -> Self:
-        """A random sample of the labels, which need not be like the stream."""
-        task, items = build_task(holdout.settings), list[Item]()
-        for batch in holdout.batches(shuffled(holdout.store.labelled_ids())):
-            items += [item for item in batch if _can_grade(item, task)]
-            if len(items) >= MOST_OTHER_LABELS:
+    def of_stream(cls, audits: Sequence[Item], labelled: Sequence[Item], task: Task) -> Self:
+        """The audit items, unless far more outcomes came whatever their class.
+
+        Those are the ones that were drawn at random, or all of them if every example gets one.
+        """
+        of_audits, labelled = cls.of_audits(audits, task), [*filter(_is_late, labelled)]
+        drawn = [item for item in labelled if any(each.is_sampled for each in item.answers)]
+        for items in (labelled, drawn):
+            if len(items) <= 2 * sum(can_grade(item, task) for item in of_audits.items):
                 break
-        items = sorted(items[:MOST_OTHER_LABELS], key=lambda item: item.seen_at)
-        return cls(task, items, np.ones(len(items)), is_audit=False)
+            among = [
+                each for each in audits if items[0].seen_at <= each.seen_at <= items[-1].seen_at
+            ]
+            if items is drawn or _is_complete(items, among, task):
+                by_id = {item.id: item for item in (*items, *among) if can_grade(item, task)}
+                return cls(task, sorted(by_id.values(), key=lambda item: item.seen_at), "outcomes")
+        return of_audits
 
-    def __len__(self) -> int:
-        return len(self.items)
+    @classmethod
+    def of_any_labels(cls, holdout: Holdout, task: Task) -> Self:
+        """A random sample of the labels, which need not be like the stream."""
+        found = _gradable(holdout, shuffled(holdout.store.labelled_ids()), task)
+        items = sorted(islice(found, MOST_OTHER_LABELS), key=lambda item: item.seen_at)
+        return cls(task, items, "labels")
 
-    def since(self, start: int) -> Self:
-        return replace(self, items=self.items[start:], weights=self.weights[start:])
+    def sample(self, guesses: Guesses) -> AuditSample:
+        records = []
+        for item in self.items:
+            if item.label is not None and self.task.meaning(item.label) is not None:
+                self.task.encode(item.label)  # the intervals depend on the number of classes
+            record, guess = AuditRecord.of(item, self.task), guesses.get(item.id, Guess())
+            # How much surer of it the served model was than of its batch has a mean of 0.
+            mean = guess.confidence - (record.confidence - record.mean_confidence)
+            if self.graded_on != "audits":
+                record, mean = record._replace(chance=1), guess.confidence
+            guessed = {"prediction": guess.value, "confidence": guess.confidence}
+            records.append(record._replace(mean_confidence=mean, **guessed))
+        return AuditSample(records, self.task, of_one_model=True)
 
-    def cross_predict(self, holdout: Holdout, ids: Sequence[str]) -> list[Target | None]:
-        """Predict each item by a model that has learned `ids`, less the item's own fold."""
-        learned = set(ids)
-        seen = sum(item.id in learned for item in self.items)
-        folds = min(max(math.ceil(seen / (HELD_OUT_SHARE * len(ids))), 1), MOST_FOLDS, len(self))
-        own = [item.id for item in self.items]
-        found: dict[str | None, Target | None] = {}
-        for _, each in holdout.cross_val_predict(ids, [own[fold::folds] for fold in range(folds)]):
-            found.update(zip(each.ids, each.values, strict=True))
-        # Other settings may spell the classes otherwise.
-        return [self.task.meaning(found.get(id)) for id in own]
+    def widening(self, labels: int) -> float:
+        graded = sum(can_grade(item, self.task) for item in self.items)
+        return WIDENING[0] + WIDENING[1] * min(graded / labels, 1)
 
-    def scores(self, predictions: Sequence[Target | None]) -> Floats:
-        return np.array(list(map(self.task.score, predictions, self._truths)))
+    def cross_predict(
+        self,
+        holdout: Holdout,
+        ids: Sequence[str],
+        others: Sequence[Item] = (),
+        recent: Sequence[Item] = (),
+    ) -> tuple[Guesses, list[Predictions]]:
+        """Predict each item, and `others`, by a model that has learned `ids` less its fold.
 
-    def estimate(self, predictions: Sequence[Target | None]) -> Estimate | None:
-        found = self.task.estimate(GradedSample(predictions, self._truths, self.weights))
-        if found is None:
-            return None
-        low, high = (
-            found.value + WIDENING * (end - found.value) for end in (found.low, found.high)
-        )
-        top = 1 if self.task.measure.is_share else math.inf
-        return found.model_copy(update={"low": max(low, 0.0), "high": float(min(high, top))})
-
-    def mean_difference(self, differences: Floats) -> Estimate:
-        """Student's interval for the mean of a difference between scores on the same items."""
-        weights = self.weights
-        count = max(effective_count(weights), 2)
-        mean = float(np.average(differences, weights=weights))
-        variance = float(np.average((differences - mean) ** 2, weights=weights))
-        # One more item of difference, since agreeing on a few does not prove two models equal.
-        variance += self.task.measure.is_share / count
-        half = float(stdtrit(count - 1, 0.975)) * math.sqrt(variance / (count - 1))
-        return Estimate(value=mean, low=mean - half, high=mean + half, count=len(self))
-
-    @property
-    def _truths(self) -> list[Target]:
-        return [
-            truth for item in self.items if (truth := self.task.meaning(item.label)) is not None
-        ]
+        Gives each fold's predictions of the `recent` rows too.
+        """
+        wanted = list(dict.fromkeys(item.id for item in (*self.items, *others)))
+        seen, most = len(set(wanted).intersection(ids)), MOST_FOLDS // (1 + (len(ids) > 5 * WINDOW))
+        count = min(max(math.ceil(seen / (HELD_OUT_SHARE * len(ids))), 1), most, len(wanted))
+        guesses, streams, last = dict[str, Guess](), [], None
+        folds = [wanted[fold::count] for fold in range(count)]
+        for pipeline, predictions in holdout.cross_val_predict(ids, folds):
+            guesses |= guesses_of(predictions, self.task, holdout.settings.class_of_interest)
+            if recent and pipeline is not last:
+                streams.append(holdout.predict(last := pipeline, recent))
+        return guesses, streams
 
 
-def _can_grade(item: Item, task: Task) -> bool:
-    return not item.is_machine_labelled and task.meaning(item.label) is not None
+def late_labels(holdout: Holdout, task: Task) -> list[Item]:
+    """The latest items with an outcome or a sampled answer, oldest first."""
+    found = filter(_is_late, _gradable(holdout, holdout.store.labelled_ids()[::-1], task))
+    return list(islice(found, MOST_OUTCOMES))[::-1]
+
+
+def _gradable(holdout: Holdout, ids: Sequence[str], task: Task) -> Iterable[Item]:
+    return (item for batch in holdout.batches(ids) for item in batch if can_grade(item, task))
+
+
+def _is_late(item: Item) -> bool:
+    return has_outcome(item) or any(each.is_sampled for each in item.answers)
+
+
+def _is_complete(outcomes: Sequence[Item], audits: Sequence[Item], task: Task) -> bool:
+    """Whether every audit item of their time has one, and they are as many as the examples."""
+    examples = sum(1 / AuditRecord.of(item, task).chance for item in audits)
+    return len(audits) >= FEWEST and all(map(_is_late, audits)) and len(outcomes) > examples / 2

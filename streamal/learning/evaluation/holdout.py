@@ -7,6 +7,7 @@ from typing import Any
 
 from streamal.config.learner import LearnerSettings
 from streamal.learning.arrays import Floats
+from streamal.learning.cutoffs import KEPT_AUDITS
 from streamal.learning.features.schema_inference import SchemaInference
 from streamal.learning.features.window import Row
 from streamal.learning.labels.items import Change, Item
@@ -65,7 +66,20 @@ class Holdout:
             self.pause()
             step.run()
             step.apply()
+        if self.settings.class_of_interest is not None and (recent := self.recent_items()):
+            # Its cut-off follows from the stream and the audit items, as the live model's does.
+            for item in self.store.audited(KEPT_AUDITS) if self.settings.min_precision else ():
+                pipeline.cutoffs.record(item.id, item, pipeline.task)
+            pipeline.cutoffs.observe(self.predict(pipeline, recent), replaces=True)
         return pipeline
+
+    def recent_items(self) -> list[Item]:
+        """The latest rows of the stream, less the taught examples that stand in for more."""
+        rows = {id or f"(row {place})": row for place, (id, row) in enumerate(self.recent)}
+        for item in self.store.items(list(rows)):
+            if item.query is None and item.answer and item.answer.source == "person":
+                del rows[item.id]
+        return [Item(id, example) for id, example in rows.items()]
 
     @one_thread
     def predict(self, pipeline: Pipeline, items: Sequence[Item]) -> Predictions:
@@ -89,12 +103,12 @@ class Holdout:
                 yield pipeline, self.predict(pipeline, items)
 
     def batches(self, ids: Sequence[str]) -> Iterator[list[Item]]:
-        """Those of the items that still have a label, few enough at a time to fit in memory."""
+        """Those of the items that still have an example, few enough at a time to fit in memory."""
         for start in range(0, len(ids), READ_AT_ONCE):
             self.pause()
             items = self._items(ids[start : start + READ_AT_ONCE])
-            if labelled := [item for item in items if item.label is not None]:
-                yield labelled
+            if found := [item for item in items if item.example is not None]:
+                yield found
 
     def _items(self, ids: Iterable[str]) -> list[Item]:
         return list(map(self.view, self.store.items(ids)))

@@ -1,59 +1,68 @@
 """How quality has grown with the labels, and what twice as many are expected to add."""
 
+from typing import NamedTuple
+
 import numpy as np
 from pydantic import Field
 
-from streamal.learning.arrays import Floats
 from streamal.learning.evaluation.grading import GradingSet
 from streamal.learning.evaluation.holdout import Holdout, shuffled
+from streamal.learning.labels.audits import AuditSample
 from streamal.learning.tasks.estimates import Estimate
-from streamal.messages import Target
 
 HALVINGS = 3
 FORECAST_HALVINGS = 2
 """The curve flattens, so its start says little of what comes next."""
-FEWEST_LABELS = 5
+FEWEST_LABELS, FEWEST_TO_FORECAST = 5, 30
 RESAMPLES = 1000
+CURVE_DOUBT, LUCK = 1.5, 0.08
+"""No curve follows its law. A gain may be off by this factor, and by this share of the spread of
+one item's error."""
 
 
 class CurvePoint(Estimate):
     labels: int = Field(description="The model learned a random sample of this many labels")
 
 
+class Curve(NamedTuple):
+    curve: list[CurvePoint]
+    doubling_gain: Estimate | None
+    gain_reason: str | None
+
+
 def learning_curve(
-    holdout: Holdout, ids: list[str], graded: GradingSet, with_all: list[Target | None]
-) -> tuple[list[CurvePoint], Estimate | None]:
-    """The curve and the gain from doubling. `with_all` are the predictions after all the `ids`.
+    holdout: Holdout, ids: list[str], graded: GradingSet, with_all: AuditSample
+) -> Curve:
+    """`with_all` grades the model that has learned all the `ids`.
 
     The smaller models learn a random sample, not the earliest labels, or on a stream that drifts
     their age would pass for a lack of labels.
     """
     # A sample that needs none of the graded items takes one fit, and no folds.
     is_graded = {item.id for item in graded.items}.__contains__
-    order, predictions = sorted(shuffled(ids), key=is_graded), {len(ids): with_all}
+    order, samples = sorted(shuffled(ids), key=is_graded), {len(ids): with_all}
     for count in (len(ids) >> halvings for halvings in range(1, HALVINGS + 1)):
         if count >= FEWEST_LABELS:
-            sample = set(order[:count])
-            predictions[count] = graded.cross_predict(holdout, [id for id in ids if id in sample])
+            some = list(filter(set(order[:count]).__contains__, ids))
+            samples[count] = graded.sample(graded.cross_predict(holdout, some)[0])
     curve = [
         CurvePoint(labels=count, **dict(estimate))
-        for count in sorted(predictions)
-        if (estimate := graded.estimate(predictions[count]))
+        for count in sorted(samples)
+        if (estimate := samples[count].estimate(graded.widening(len(ids))))
     ]
-    with_fewer = predictions.get(len(ids) >> FORECAST_HALVINGS)
-    if with_fewer is None:
-        return curve, None
-    return curve, _doubling_gain(graded, graded.scores(with_fewer), graded.scores(with_all))
+    if len(with_all.answered) < FEWEST_TO_FORECAST:
+        return Curve(curve, None, f"a forecast takes {FEWEST_TO_FORECAST} answered audit items")
+    return Curve(curve, _doubling_gain(samples[len(ids) >> FORECAST_HALVINGS], with_all), None)
 
 
-def _doubling_gain(graded: GradingSet, with_fewer: Floats, with_all: Floats) -> Estimate:
+def _doubling_gain(with_fewer: AuditSample, with_all: AuditSample) -> Estimate:
     """Errors are taken to fall by a power law: each doubling removes the same share of them.
 
     The interval is a Bayesian bootstrap's over the graded items.
     """
-    errors, weights = np.array([with_fewer, with_all]), graded.weights / graded.weights.mean()
-    shapes = np.ones(len(weights))
-    if graded.task.measure.is_share:
+    errors = np.array([with_fewer.scores, with_all.scores])
+    weights, shapes = with_all.weights / with_all.weights.mean(), np.ones(errors.shape[1])
+    if with_all.task.measure.is_share:
         # Half an item for each way that two models can be right or wrong keeps errors above 0.
         errors = np.c_[1 - errors, [[0, 0, 1, 1], [0, 1, 0, 1]]]
         weights, shapes = np.r_[weights, np.ones(4)], np.r_[shapes, np.full(4, 0.5)]
@@ -62,4 +71,6 @@ def _doubling_gain(graded: GradingSet, with_fewer: Floats, with_all: Floats) -> 
     kept = np.divide(now, before, out=np.ones_like(now), where=before > 0)
     gains = now * (1 - kept ** (1 / FORECAST_HALVINGS))
     low, value, high = np.maximum(np.quantile(gains, [0.025, 0.5, 0.975]), 0).tolist()
-    return Estimate(value=value, low=low, high=high, count=len(graded))
+    luck = LUCK * float(errors[1].std())
+    low, high = low / CURVE_DOUBT - luck, high * CURVE_DOUBT + luck
+    return Estimate(value=value, low=low, high=high, count=len(with_all.answered))

@@ -167,7 +167,8 @@ def _suspect(judged: _Judged, task: Task, typical: float) -> SuspectLabel | None
     if item.query is not None and item.query.audit is not None:
         # Correcting audit items towards the model would inflate its quality, so it is ignored.
         suggestion, support, alternative = None, 1, 0
-    if suggestion is None or suggestion == label:
+    # A cut-off, or a label of "none of these", makes a model predict what it finds less likely.
+    if suggestion is None or suggestion == label or support > 0.5 > alternative:
         _, suggestion = max(losses, key=lambda each: each[0])
     if suggestion == label:
         return None

@@ -26,10 +26,10 @@ from streamal.messages import Target
 FEWEST = 5
 MOST_SKIPPED = 0.2
 """Unless the answers show otherwise, labelers skip at most this share, and never reach the rest."""
-MOST_UNKNOWN = 1 / 3
+MOST_UNKNOWN = 0.4
 MOST_MISTAKEN = 0.15
 """The share of their answers that labelers may get wrong."""
-SIGNIFICANCE = 0.03
+SIGNIFICANCE = 0.01
 ONE_SIDED = 0.9
 """Answers are of one class if it has this share of them."""
 
@@ -88,14 +88,19 @@ class AuditSample:
         weights = np.where(is_asked, drawn * (1 + _ratio(drawn[is_open], drawn[is_asked])), drawn)
         self.weights: Floats = weights[~is_open]
         """One for each of `answered`."""
-        self._drawn, self._is_open = drawn, is_open
-        self.unknown, cause = self._unknown(is_asked, of_one_model)
+        self._drawn, self.is_open = drawn, is_open
+        unanswered = _ratio(drawn[is_open], drawn)
+        self.selection = self._selection(is_asked) if unanswered > MOST_SKIPPED else None
+        """Evidence that answers come for some kinds of item more than for others."""
+        last = len(drawn) if of_one_model else np.flatnonzero(is_asked).max(initial=0)
+        late = _ratio(drawn[last:][is_open[last:]], drawn)
+        self.unknown = unanswered if self.selection else min(late + MOST_SKIPPED, unanswered)
         """The share of the stream that no answer stands for."""
         self.reason: str | None = None
         """Why these answers give no figure, if they do not."""
         counts = f"{len(self.answered):,} of {len(records):,} audit items have an answer"
         if len(self.answered) >= FEWEST and self.unknown > MOST_UNKNOWN:
-            self.reason = f"{counts}, and {cause}"
+            self.reason = f"{counts}, and {self.selection or 'the later ones have none'}"
         elif effective_count(self.weights) < FEWEST:
             self.reason = f"{counts} from a person or an outcome, which is too few"
         self.mistaken = 0.0 if self.reason or not task.measure.is_share else self._mistaken()
@@ -113,58 +118,55 @@ class AuditSample:
         high = found.high + unknown * max(self.scores.max() - found.high, 0)
         return found.model_copy(update={"low": found.low * (1 - unknown), "high": float(high)})
 
-    def precision_and_recall(
-        self, is_flagged: Bools, is_true: Bools, widening: float = 1
-    ) -> tuple[Estimate | None, Estimate | None]:
+    def regraded(self, predictions: Sequence[Target | None]) -> Self:
+        """The same answers, against another model's prediction for each of `records`."""
+        pairs = zip(self.records, predictions, strict=True)
+        records = [each._replace(prediction=value) for each, value in pairs]
+        # A row with no number predicted has no error to measure.
+        is_share = self.task.measure.is_share
+        return type(self)([r for r in records if is_share or r.prediction is not None], self.task)
+
+    def precision(self, is_flagged: Bools, is_true: Bools, widening: float = 1) -> Estimate | None:
         """Of one class. Both arrays have an entry for each of `records`."""
-        if self.reason:
-            return None, None
-        drawn, is_open, weights = self._drawn, self._is_open, self.weights
-        flagged, true = is_flagged[~is_open], is_true[~is_open]
+        drawn, is_open = self._drawn, self.is_open
         skipped = self.unknown * _ratio(drawn, drawn[is_open])
-        open_share = _ratio(drawn[is_open & is_flagged], drawn[is_flagged])
-        # All that is unknown may be of this class, as may the mistakes made on other classes.
-        common = _ratio(weights[true], weights) or 1
-        strays = self.mistaken * (1 - common) / max(len(self.task.classes) - 1, 1) / common
-        unfound = self.unknown / (self.unknown + common * (1 - self.unknown))
+        unknown = skipped * _ratio(drawn[is_open & is_flagged], drawn[is_flagged])
+        return self._share(is_true, is_flagged, unknown, self.mistaken, widening)
 
-        def share(hits: Bools, among: Bools, unknown: float, mistaken: float) -> Estimate | None:
-            if unknown > MOST_UNKNOWN or effective_count(weights[among]) < FEWEST:
-                return None
-            found = share_estimate(hits[among], weights[among], widening=widening)
-            return found and self._with_doubt(found, unknown, min(mistaken, 0.99))
+    def recall(self, found: Bools | Floats, is_true: Bools, widening: float = 1) -> Estimate | None:
+        """All that is unknown may be of this class, as may the mistakes made on other classes."""
+        common = _ratio(self.weights[is_true[~self.is_open]], self.weights) or 1
+        unknown = self.unknown / (self.unknown + common * (1 - self.unknown))
+        return self._share(found, is_true, unknown, self._lucky * (1 - common) / common, widening)
 
-        precision = share(true, flagged, skipped * open_share, self.mistaken)
-        return precision, share(flagged, true, unfound, strays)
+    def _share(
+        self, hits: Bools | Floats, among: Bools, unknown: float, mistaken: float, widening: float
+    ) -> Estimate | None:
+        weights = self.weights[among[~self.is_open]]
+        if self.reason or unknown > MOST_UNKNOWN or effective_count(weights) < FEWEST:
+            return None
+        found = share_estimate(hits[among & ~self.is_open], weights, widening=widening)
+        return found and self._with_doubt(found, unknown, mistaken)
+
+    @property
+    def _lucky(self) -> float:
+        """The chance that a labeler's mistake names one given class."""
+        return self.mistaken / max(len(self.task.classes) - 1, 1)
 
     def _with_doubt(self, found: Estimate, unknown: float, mistaken: float) -> Estimate:
         """A mistaken answer marks a right prediction wrong, and sometimes a wrong one right."""
-        lucky = self.mistaken / max(len(self.task.classes) - 1, 1)
-        scale = max(1 - mistaken - lucky, 0.01)
-        low, high = ((end - lucky) / scale for end in (found.low, found.high))
+        scale = max(1 - mistaken - self._lucky, 0.01)
+        low, high = ((end - self._lucky) / scale for end in (found.low, found.high))
         low, high = np.clip([min(low, found.low), max(high, found.high)], 0, 1) * (1 - unknown)
         return found.model_copy(update={"low": float(low), "high": float(high + unknown)})
 
-    def _unknown(self, is_asked: Bools, of_one_model: bool) -> tuple[float, str]:
-        drawn, is_open = self._drawn, self._is_open
-        if (unanswered := _ratio(drawn[is_open], drawn)) <= MOST_SKIPPED:
-            return unanswered, ""
-        if is_asked.sum() < FEWEST:
-            return unanswered, "nearly all are outcomes, which may have come for one class only"
-        last = len(drawn) if of_one_model else int(np.flatnonzero(is_asked)[-1])
-        late = _ratio(drawn[last:][is_open[last:]], drawn)
-        if late > MOST_UNKNOWN:
-            return unanswered, "labelers have not reached the later ones"
-        if cause := self._selection(is_asked):
-            return unanswered, cause
-        return min(late + MOST_SKIPPED, unanswered), "labelers are too far behind"
-
     def _selection(self, is_asked: Bools) -> str | None:
-        """Evidence that labelers choose which items to answer."""
-        rows = np.flatnonzero(is_asked | self._is_open)
+        if is_asked.sum() < FEWEST:
+            return "nearly all are outcomes, which may have come for one class only"
+        rows = np.flatnonzero(is_asked | self.is_open)
         records, was_answered = [self.records[row] for row in rows], is_asked[rows]
         truths = Counter(each.truth for each in records if each.truth is not None)
-        if max(truths.values()) >= ONE_SIDED * truths.total():
+        if max(truths.values()) >= ONE_SIDED * truths.total() and was_answered.mean() < 0.5:
             return "nearly all answers are of one class"
         ranks = np.argsort([each.confidence for each in records]).argsort()
         if len({each.confidence for each in records}) > 1:

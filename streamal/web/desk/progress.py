@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from streamal.config.base import unit_seconds
 from streamal.config.budget import Share
 from streamal.learning.evaluation.current_model import Evaluation
-from streamal.learning.monitoring.quality import QualityReport
+from streamal.learning.evaluation.quality import QualityReport
 from streamal.learning.tasks import Task
 from streamal.messages import Target, Time
 from streamal.service.service import Service
@@ -46,6 +46,7 @@ class Progress(BaseModel):
     labels: int
     quality: QualityReport = Field(description="Of the predictions as they were served")
     evaluation: Evaluation | None = Field(description="Of today's model, with its learning curve")
+    evaluation_reason: str | None = Field(description="Why there is no evaluation")
     evaluating: bool = Field(description="Whether a newer evaluation is being worked out")
     tallies: list[Tally]
     spend: Spend
@@ -60,6 +61,7 @@ def report_progress(service: Service) -> Progress:
         labels=status.labels,
         quality=status.quality,
         evaluation=status.evaluation,
+        evaluation_reason=status.evaluation_reason,
         evaluating=status.evaluating,
         tallies=_tallies(reports, task),
         spend=_spend(service, status, now),

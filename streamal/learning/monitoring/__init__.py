@@ -1,1 +1,0 @@
-"""Live quality from audit items, and drift detection."""

@@ -1,1 +1,0 @@
-"""See `models.priors`."""
