@@ -115,6 +115,7 @@ class Engine:
             if self._is_restored:
                 if ids := set(self._join.forgotten_ids):
                     self._forget_unlabeled(ids)
+                    self._cascade.give_up(ids)
                 self._loop.record(changes, self.clock())
                 if self._settings.decisions_topic:
                     keys = map(wire.key_text, filter(is_case, records.get(Topic.LABELS, ())))
