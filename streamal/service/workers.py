@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from streamal.config.rules import Rules
+from streamal.service.decider import Decider
 from streamal.service.evaluator import Evaluator
 from streamal.service.example_consumer import ExampleConsumer
 from streamal.service.fitting import fit_in_background
@@ -32,7 +33,10 @@ class Workers:
 
             self._machine = MachineLabeler(replica)
         self._labels = LabelConsumer(replica, metrics.label_wait_seconds.observe)
-        self._examples = ExampleConsumer(replica, metrics.batch_seconds.observe)
+        self._decider = None
+        if replica.settings.decisions_topic:
+            self._decider = Decider(replica, self._machine, metrics.decision_wait_seconds.observe)
+        self._examples = ExampleConsumer(replica, metrics.batch_seconds.observe, self._decider)
         self.maintenance = Maintenance(replica)
         self._evaluator = Evaluator(replica, lambda: self._examples.is_behind)
         self._heartbeats = [
@@ -92,8 +96,11 @@ class Workers:
             self._replica.wait_until_read(ends, READ_BACK_SECONDS)
 
     def has_read_all(self, since: float) -> bool:
-        is_quiet = self._examples.quiet_at > since or self._examples.pause is not None
-        return is_quiet and (self._machine is None or self._machine.quiet_at > since)
+        if (machine := self._machine) and machine.quiet_at <= (
+            since := max(since, machine.ended_at)
+        ):
+            return False
+        return self._examples.quiet_at > since or self._examples.pause is not None
 
     def status(self) -> Status:
         replica, consumer, member = self._replica, self._examples, self._examples.member
@@ -114,6 +121,7 @@ class Workers:
             task=settings.task,
             model=settings.model,
             predictions=consumer.predictions,
+            decisions=self._decider.report() if self._decider else None,
             llm=self._machine.report() if self._machine else None,
             rules=Rules.of(settings),
             log="kafka" if settings.brokers else "embedded",
