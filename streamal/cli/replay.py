@@ -173,7 +173,7 @@ def _advice(simulation: Simulation) -> list[str]:
     dropped = [each for each in fields if not each.used and each.why not in chosen]
     if names := [f"{each.name} ({each.type})" for each in dropped if each.type in BOOKKEEPING]:
         notes.append(f"not used: {listing(names)}; to use one, give it a type in field_types")
-    notes += simulation.learner.unmatched_patterns()
+    notes += simulation.learner.notes()
     stats = simulation.learner.stats
     if stats.model_failures or stats.labels_set_aside:
         notes.append(

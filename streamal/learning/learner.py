@@ -159,9 +159,9 @@ class ActiveLearner:
         """Each field seen so far, with how it is read and why."""
         return self._loop.schema.fields()
 
-    def unmatched_patterns(self) -> list[str]:
-        """A sentence for each pattern of the field settings that has matched no field."""
-        return self._loop.schema.roles.unmatched()
+    def notes(self) -> list[str]:
+        """A sentence for each setting that has no effect, such as a name that matches no field."""
+        return self._loop.notes()
 
     def _is_one_label(self, labels: Any) -> bool:
         """A list holds a label for each example, but in multilabel a flat list is one label."""

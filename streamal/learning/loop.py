@@ -17,6 +17,7 @@ from streamal.learning.features.window import Row
 from streamal.learning.labels.ids import content_hash
 from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import LabelStore
+from streamal.learning.models.priors.field import NAMING_ROWS, prior_notes
 from streamal.learning.pipeline import Pipeline
 from streamal.learning.predictions import Predictions
 from streamal.learning.selection.batch import ScreenedBatch
@@ -261,6 +262,13 @@ class LearningLoop:
             relearning=self.trainer.is_relearning,
             confidence=self._serving.cutoffs.report(),
             class_cutoff=self._serving.cutoffs.class_cutoff,
+        )
+
+    def notes(self) -> list[str]:
+        """A sentence for each setting that has no effect on this stream."""
+        recent = self.trainer.recent.examples[-NAMING_ROWS:]
+        return self.schema.roles.unmatched() + prior_notes(
+            self.settings, self.pipeline.task, recent
         )
 
     @property

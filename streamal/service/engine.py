@@ -345,7 +345,7 @@ class Engine:
                 "quality": loop.monitor.quality.report(),
                 "drift": loop.monitor.drift.report(),
                 "fields": loop.schema.fields(),
-                "notes": loop.schema.roles.unmatched(),
+                "notes": loop.notes(),
             }
 
     # Search

@@ -68,7 +68,7 @@ def test_each_form_gives_the_first_prediction(value, expected):
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
-        ({"classes": "fraud,fine"}, "fine"),
+        ({"classes": "spam,not spam"}, "spam"),
         ({"classes": "yes,no"}, "yes"),
         ({"classes": "fraud,fine", "field": "fraud_score"}, "fraud"),
         ({"classes": "fraud,fine,odd", "class_of_interest": "Fraud"}, "fraud"),
@@ -192,3 +192,22 @@ def test_the_version_covers_the_priors_settings():
 def test_a_prior_that_cannot_be_used_is_refused(settings, message):
     with pytest.raises(SettingsError, match=message):
         ActiveLearner(prior_field="own", **settings)
+
+
+def test_a_probability_of_an_unnamed_class_is_not_guessed_at():
+    learner = ActiveLearner(classes="fraud,ok", prior_field="score")
+    with pytest.warns(UserWarning, match="class_of_interest"):
+        predictions = learner.observe([{"x": 1, "score": 0.97}]).predictions
+    assert predictions.values == [None]
+    assert "class_of_interest" in learner.notes()[0]
+
+
+@pytest.mark.parametrize("stray", ["timeout", {"error": "timeout"}])
+@pytest.mark.parametrize("usual", [lambda row: row % 10 / 10, lambda row: ["ok", "fraud"][row % 2]])
+def test_a_stray_value_founds_no_class(stray, usual):
+    learner = ActiveLearner(prior_field="fraud_score", budget=0)
+    learner.teach([{"x": 0}, {"x": 1}], ["ok", "fraud"])
+    for start in range(0, 600, 50):
+        rows = range(start, start + 50)
+        learner.observe([{"x": 1, "fraud_score": stray if n == 300 else usual(n)} for n in rows])
+    assert learner.task.classes == ["ok", "fraud"]

@@ -1,6 +1,8 @@
 """The user's own model, whose prediction each record holds in the field `prior_field`."""
 
 import re
+import warnings
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -21,8 +23,17 @@ from streamal.learning.tasks import Task
 from streamal.messages import NONE_OF_THESE, Example, Target
 
 POSITIVE_NAMES = ("1", "true", "yes", "positive")
+NEGATIONS = ("no", "non", "not")
 NAMING_ROWS = 100
 """The rows of each batch in which undeclared classes are looked for."""
+NAMED_SHARE = 0.25
+"""With fewer names than this among its values, a field is one of scores."""
+STRAY_SHARE, RECURRING = 0.005, 3
+"""A name is a stray until it has this share of the values, or has come this often."""
+UNNAMED_CLASS = (
+    "The prior_field {} holds one probability, and is not used until class_of_interest says which "
+    "class that is of."
+)
 _NAMES, _OF_NUMPY = (str, int, float), (np.generic, np.ndarray)
 _WORD = re.compile(r"[^\W_]+")
 
@@ -96,6 +107,8 @@ class FieldReader(Forecaster):
             rows = np.flatnonzero(~np.isnan(lone))
             shares[rows] = (1 - lone[rows, None]) / (len(classes) - 1)
             shares[rows, positive] = lone[rows]
+        elif len(classes) > 1 and not np.isnan(lone).all():
+            warnings.warn(UNNAMED_CLASS.format(self.field), stacklevel=1)
         if len(classes) < len(self.task.classes):
             return np.insert(shares, self.task.classes.index(NONE_OF_THESE), 0, axis=1)
         return shares
@@ -116,6 +129,7 @@ class FieldPrior(Prior):
 
     def __init__(self, settings: LearnerSettings, task: Task) -> None:
         self._settings, self._task, self.field = settings, task, settings.prior_field
+        self._names, self._values, self._named = Counter[Any](), 0, 0
         if settings.class_of_interest is not None:
             task.encode(settings.class_of_interest)
 
@@ -123,24 +137,48 @@ class FieldPrior(Prior):
         return FieldReader.of(self._settings, self._task.copy())
 
     def observe(self, features: FeatureMatrix) -> None:
-        discover_classes(self._settings, self._task, islice(features.examples, NAMING_ROWS))
+        """A name founds a class only in a field of names, and if it is no rare stray."""
+        if self._settings.classes:
+            return
+        for example in islice(features.examples, NAMING_ROWS):
+            if (value := value_at(example, self.field or "")) is not None:
+                names = _names_in(value)
+                self._values, self._named = self._values + 1, self._named + bool(names)
+                has_room = len(self._names) < self._settings.max_classes
+                self._names.update(name for name in names if has_room or name in self._names)
+        least = min(STRAY_SHARE * self._values, RECURRING)
+        names = [name for name, count in self._names.items() if count >= least]
+        if self._named > NAMED_SHARE * self._values and len(names) > 1:
+            _add_classes(self._settings, self._task, names)
 
 
 def discover_classes(settings: LearnerSettings, task: Task, examples: Iterable[Example]) -> None:
-    """Add the classes that the field names. Half of `max_classes` is left for labels."""
-    if task.name != "classification" or settings.classes:
-        return
-    names: dict[Any, Any] = {}
+    """Add every class that the field names in these examples."""
     for example in examples:
-        value = _opened(value_at(example, settings.prior_field or ""))
-        if isinstance(value, dict):
-            names |= value
-        elif isinstance(value, str) and value not in names and _is_word(value):
-            names[value] = None
-    for name in names:
+        _add_classes(settings, task, _names_in(value_at(example, settings.prior_field or "")))
+
+
+def prior_notes(settings: LearnerSettings, task: Task, examples: Iterable[Example]) -> list[str]:
+    """A sentence, if the field holds probabilities of a class that nothing names."""
+    if settings.prior_field is None or len(task.classes) < 2 or _positive(settings, task):
+        return []
+    values = (value_at(example, settings.prior_field) for example in examples)
+    is_lone = any(0 < _probability(value) < 1 and not task.meaning(value) for value in values)
+    return [UNNAMED_CLASS.format(settings.prior_field)] if is_lone else []
+
+
+def _add_classes(settings: LearnerSettings, task: Task, names: Iterable[Any]) -> None:
+    """Half of `max_classes` is left for labels."""
+    for name in names if task.name == "classification" and not settings.classes else ():
         has_room = 2 * len(task.classes) < max(settings.max_classes, 4)
         if has_room and task.meaning(name) is not None:
             task.encode(name)
+
+
+def _names_in(value: Any) -> list[Any]:
+    if isinstance(value := _opened(value), dict):
+        return [name for name, share in value.items() if _probability(share) >= 0]
+    return [value] if isinstance(value, str) and _is_word(value) else []
 
 
 def _opened(value: Any) -> Any:
@@ -164,13 +202,17 @@ def _probability(value: Any) -> float:
 
 
 def _positive(settings: LearnerSettings, task: Task) -> str | None:
-    """The class of interest. Else, of two classes, the first that one of the rules singles out."""
+    """The class of interest. Else, of two classes, one that its name singles out."""
     if settings.class_of_interest is not None:
         return str(task.meaning(settings.class_of_interest))
     if len(classes := [name for name in task.classes if name != NONE_OF_THESE]) != 2:
         return None
     words = set(_WORD.findall((settings.prior_field or "").casefold()))
     in_name = [name for name in classes if set(_WORD.findall(name.casefold())) <= words]
-    affirming = [name for name in classes if name.casefold() in POSITIVE_NAMES]
-    ordered = classes if settings.classes else sorted(classes)
-    return next(each[0] for each in (in_name, affirming, ordered[1:]) if len(each) == 1)
+    spelled = {name: "".join(_WORD.findall(name.casefold())) for name in classes}
+    affirming = [
+        name
+        for name, word in spelled.items()
+        if word in POSITIVE_NAMES or any(each + word in spelled.values() for each in NEGATIONS)
+    ]
+    return next((each[0] for each in (in_name, affirming) if len(each) == 1), None)
