@@ -59,10 +59,11 @@ class Decider:
     def publish(self, send: Send) -> None:
         replica = self._replica
         routed = replica.engine.take_routed()
+        count = replica.settings.partitions if replica.settings.brokers else 1
         lanes: dict[int, list[Outgoing]] = {}
         for decision in routed.decisions:  # an id's decisions stay in order
             key = decision["id"].encode()
-            lane = lanes.setdefault(crc32(key) % replica.settings.partitions, [])
+            lane = lanes.setdefault(crc32(key) % count, [])
             lane.append((key, orjson.dumps(decision), []))
         for number, lane in lanes.items():
             send(Topic.DECISIONS, lane, number)

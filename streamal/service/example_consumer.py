@@ -50,7 +50,7 @@ class ExampleConsumer:
     """Offsets are committed only after all that their records gave rise to has been confirmed."""
 
     def __init__(
-        self, replica: Replica, on_batch: Callable[[float], None], decider: Decider | None = None
+        self, replica: Replica, on_batch: Callable[[float], None], decider: Decider | None
     ) -> None:
         """`on_batch` is told how long each batch took."""
         self._replica, self._on_batch, self._decider = replica, on_batch, decider
