@@ -12,16 +12,17 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from streamal.config.settings import Settings
-from streamal.errors import InputError
+from streamal.errors import InputError, SettingsError
 from streamal.inputs.documents import listing
 from streamal.inputs.files import read_rows
 from streamal.inputs.records import Decoder
+from streamal.learning.features.embeddings import TextEncoder
 from streamal.learning.features.kinds import as_list
 from streamal.learning.features.leaks import KEPT
-from streamal.learning.features.ngrams import MAX_CHARACTERS
 from streamal.learning.features.paths import value_at
 from streamal.learning.features.reports import ENCODER_SUGGESTION, FieldReport
 from streamal.learning.features.schema_inference import SchemaInference
+from streamal.learning.features.texts import MAX_CHARACTERS, read_text, shortened
 from streamal.learning.features.values import in_range, is_blank, to_number
 from streamal.learning.tasks.class_names import class_key
 from streamal.messages import Example, Target
@@ -74,9 +75,11 @@ def _study(source: str, rows: Iterable[Example], settings: Settings) -> Report:
     inference = SchemaInference(settings.model_copy(update={"text_encoder": None}))
     present: Counter[str] = Counter()
     labelled: list[Example] = []
+    first: list[Example] = []
     count, stride, stream = 0, 1, map(_shortened, rows)
     while batch := list(islice(stream, BATCH)):
         inference.study(batch)
+        first = first or batch
         for row in batch:
             present.update(
                 name for name, value in inference.encoder.flatten(row).items() if value != ""
@@ -94,12 +97,38 @@ def _study(source: str, rows: Iterable[Example], settings: Settings) -> Report:
         if settings.text_encoder and report.suggestion == ENCODER_SUGGESTION:
             report = replace(report, suggestion=None)
         fields.append(report)
-    return Report(source, count, fields, notes=inference.roles.unmatched())
+    return Report(
+        source, count, fields, notes=inference.roles.unmatched() + _cut(inference, first, settings)
+    )
+
+
+def _cut(inference: SchemaInference, rows: list[Example], settings: Settings) -> list[str]:
+    """A note for each field of which most texts are too long to be read whole."""
+    encoder, notes = None, []
+    columns = inference.encoder.read(rows).texts
+    if columns and settings.text_encoder:
+        try:
+            encoder = TextEncoder(settings.text_encoder, settings.text_prefix)
+        except SettingsError as error:
+            notes.append(str(error))
+    for name, values in columns:
+        texts = [text for value in values if (text := read_text(value).new)]
+        limit, cut = f"{MAX_CHARACTERS:,} characters", sum(len(t) >= MAX_CHARACTERS for t in texts)
+        if encoder:
+            limit = f"the text encoder's {encoder.limit} tokens"
+            cut = sum(len(encoder.tokens(shortened(text))) > encoder.limit for text in texts)
+        if cut > len(texts) / 2:
+            notes.append(
+                f"{name}: {cut / len(texts):.0%} of its texts are longer than {limit}, so they are "
+                "cut, and only their start and their end are read"
+            )
+    return notes
 
 
 def _shortened(row: Example) -> Example:
-    """Many rows are held at once, and only the start of a text is read."""
-    return {key: v[:MAX_CHARACTERS] if isinstance(v, str) else v for key, v in row.items()}
+    """Many rows are held at once, and only the ends of a long text are read."""
+    long = [key for key, v in row.items() if isinstance(v, str) and len(v) > MAX_CHARACTERS]
+    return row | {key: shortened(read_text(row[key]).new) for key in long}
 
 
 def _targets(rows: list[Example], settings: Settings) -> list[Target]:

@@ -81,7 +81,8 @@ def test_amounts_are_read_within_400_rows_of_their_coming(before, spelling):
         ("0,125", 0.125),
         ("1,234", np.nan),
         ("1,2,3", np.nan),
-        ("1-", np.nan),
+        ("1-", -1),
+        ("(3.25)", -3.25),
     ],
 )
 def test_spellings_of_a_number(text, number):

@@ -9,6 +9,7 @@ from huggingface_hub import snapshot_download
 
 from streamal.config.fields import FieldSettings
 from streamal.errors import SettingsError
+from streamal.learning.features.embeddings import TextEncoder
 from streamal.learning.features.schema_inference import SchemaInference
 from tests.features.encoder_folders import MEAN, TEXTS, VARIANTS, write_folder
 
@@ -45,9 +46,10 @@ def test_chinese_words_match_wherever_they_stand():
     assert similar[3] == 0
 
 
-def test_a_word_counts_apart_in_each_field():
+def test_a_word_is_alike_but_not_the_same_in_two_fields():
     rows = [{"body": "hello", "comment": None}, {"body": None, "comment": "hello"}]
-    assert cosines(SchemaInference(FieldSettings()).observe(rows).tokens.toarray())[0, 1] == 0
+    tokens = SchemaInference(FieldSettings()).observe(rows).tokens.toarray()
+    assert 0.8 < cosines(tokens)[0, 1] < 0.95
 
 
 def test_embeddings_match_the_published_similarities(embedding_encoder):
@@ -108,7 +110,8 @@ def embedded(folder, **choice):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_vectors_match_those_of_sentence_transformers(tmp_path, variant):
-    vectors = embedded(write_folder(tmp_path, **VARIANTS[variant]))
+    folder = write_folder(tmp_path, **VARIANTS[variant])
+    vectors = TextEncoder(folder, keeps_end=False).embed(TEXTS)  # that library cuts off the end
     assert vectors[:, [0, -1]].ravel() == pytest.approx(REFERENCE[variant], abs=1e-4)
 
 

@@ -291,7 +291,7 @@ def test_an_empty_list_is_an_answer_among_several_labels(write):
 )
 def test_spellings_of_one_class(spellings):
     task = build_task(Settings())
-    assert {task.encode(each) for each in spellings} == {0}
+    assert [task.encode(each) for each in spellings] == [[0]] * len(spellings)
     assert task.classes == spellings[:1]
 
 
@@ -299,10 +299,10 @@ def test_classes_that_stay_apart():
     task = build_task(Settings())
     names = ["1.1", "1.10", "1-", "1", "12345678901234567890123456789012", "می\u200cرود"]
     names += ["12345678901234567890123456789013"]
-    assert [task.encode(each) for each in [*names, "ham\u200b"]] == list(range(8))
+    assert [task.encode(each)[0] for each in [*names, "ham\u200b"]] == list(range(8))
     assert task.classes == [*names, "ham"]
     declared = build_task(Settings(classes=["1", "+1", "a", "a\u200b"], costs={"+1": 3}))
-    assert [declared.encode(each) for each in declared.classes] == [0, 1, 2, 3]
+    assert [declared.encode(each)[0] for each in declared.classes] == [0, 1, 2, 3]
     assert declared.costs.tolist() == [1, 3, 1, 1]
 
 
@@ -343,6 +343,12 @@ def test_the_other_rows_tell_positions_from_the_numbers_of_classes(labels):
         labels(one_hot, task="multilabel")
 
 
+@pytest.mark.parametrize("label", [[0, 1, 0], [True, True], [0.2, 0.9]])
+def test_a_label_that_is_sent_names_its_classes(label):
+    with pytest.raises(InputError, match="multi-hot"):
+        build_task(Settings(task="multilabel")).check([label])
+
+
 def test_what_nobody_has_said_is_not_taught(labels):
     unseen = lines({"id": 1, **LOST, "label": each, "Comments": []} for each in (["x"], []))
     assert labels(unseen, task="multilabel")[0] == [["x"], None]
@@ -361,7 +367,7 @@ def test_every_field_of_a_label_is_passed_on(write):
     answer = {"id": "a", "label": "nan", "labeler": "bo", "labeled_at": LATE}
     assert list(read_labels(write(table([answer])), Settings())) == [answer]
     exported = answer | {"seen_at": EARLY, "example": LOST}
-    assert list(read_labels(write(lines([exported | {"note": 1}])), Settings())) == [exported]
+    assert list(read_labels(write(lines([exported | {"other": 1}])), Settings())) == [exported]
 
 
 @pytest.mark.parametrize("command", ["simulate", "inspect"])

@@ -14,6 +14,7 @@ from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import Embeddings, LabelStore
 from streamal.learning.pipeline import Pipeline
 from streamal.learning.predictions import Predictions
+from streamal.learning.tasks import build_task
 from streamal.learning.threads import one_thread
 from streamal.learning.training.machine_weights import MachineWeights
 from streamal.learning.training.rebuild import Rebuild, encode_rows, rows_of, study
@@ -54,7 +55,9 @@ class Holdout:
     def fit(self, ids: Sequence[str]) -> Pipeline:
         """`ids` are in the order of the store's `labelled_ids`."""
         schema, machines, chosen = SchemaInference(self.settings), MachineWeights(), set(ids)
-        _, rows = study(schema, self._items, ids, self.recent)
+        spread, rows = study(schema, self._items, ids, self.recent)
+        meaning = build_task(self.settings).meaning
+        schema.note_labels([i.example or {} for i in spread], [meaning(i.label) for i in spread])
         pipeline = Pipeline(self.settings, schema.encoder, self.estimator)
         for item in self._items(id for id in self.store.machine_answered_ids() if id in chosen):
             machines.record(Change(None, item), pipeline.task)

@@ -48,11 +48,12 @@ class RecentVectors:
 class TextEncoder:
     """A sentence encoder from a folder or the Hugging Face hub. Threads may share one.
 
-    With no `prefix`, the model's default prompt goes before each text.
+    With no `prefix`, the model's default prompt goes before each text. A text past the model's
+    limit loses its middle if it `keeps_end`, and else its end.
     """
 
-    def __init__(self, name: str, prefix: str | None = None) -> None:
-        self._name = name
+    def __init__(self, name: str, prefix: str | None = None, keeps_end: bool = True) -> None:
+        self._name, self._keeps_end = name, keeps_end
         try:
             self._load(prefix)
             self.width = self._run([self._ids("text")]).shape[1]
@@ -75,7 +76,8 @@ class TextEncoder:
         self._prefix: str = prompt if prefix is None else prefix
         self._kept_width = whole.get("truncate_dim")
         self._is_lowered = transformer.get("do_lower_case")
-        self._tokenizer = _tokenizer(folder, transformer.get("max_seq_length"))
+        self.limit = _limit(folder, transformer.get("max_seq_length"))
+        self._tokenizer = _tokenizer(folder, None if self._keeps_end else self.limit)
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(
@@ -91,11 +93,12 @@ class TextEncoder:
         self._steps = [] if is_pooled else pooling_steps(folder, bool(self._prefix))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TextEncoder, (self._name, self._prefix)
+        return TextEncoder, (self._name, self._prefix, self._keeps_end)
 
     def key(self, text: str) -> bytes:
         """Names a text's embedding, across processes and encoders."""
-        return fingerprint((self._name, self._prefix, text))
+        may_be_cut = self._keeps_end and len(self._prefix + text) > self.limit
+        return fingerprint((self._name, self._prefix, text, *["ends"] * may_be_cut))
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """One unit vector a text, and zeros for an empty one."""
@@ -120,6 +123,10 @@ class TextEncoder:
         return vectors
 
     def _ids(self, text: str) -> list[int]:
+        ids, half = self.tokens(text), self.limit // 2
+        return ids if len(ids) <= self.limit else ids[: self.limit - half] + ids[-half:]
+
+    def tokens(self, text: str) -> list[int]:
         text = (self._prefix + text).encode(errors="replace").decode()
         ids: list[int] = self._tokenizer.encode(text.lower() if self._is_lowered else text).ids
         return ids
@@ -140,14 +147,18 @@ class TextEncoder:
         return unit(output[:, : self._kept_width]).astype(np.float32)
 
 
-def _tokenizer(folder: Path, limit: int | None) -> Any:
-    from tokenizers import Tokenizer
-
+def _limit(folder: Path, limit: int | None) -> int:
     limit = limit or read_config(folder / "tokenizer_config.json").get("model_max_length")
     positions = read_config(folder / "config.json").get("max_position_embeddings", MAX_TOKENS)
-    length = int(min(limit or USUAL_TOKENS, positions, MAX_TOKENS))
+    return int(min(limit or USUAL_TOKENS, positions, MAX_TOKENS))
+
+
+def _tokenizer(folder: Path, length: int | None) -> Any:
+    from tokenizers import Tokenizer
+
     # Set in the JSON, which unlike the library's methods is the same before and after its 1.0.
     cut = {"max_length": length, "strategy": "LongestFirst", "stride": 0, "direction": "Right"}
-    description = read_config(folder / "tokenizer.json") | {"padding": None, "truncation": cut}
+    description = read_config(folder / "tokenizer.json") | {"padding": None}
+    description["truncation"] = cut if length else None
     tokenizer = Tokenizer.from_str(json.dumps(description))
     return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer

@@ -13,13 +13,16 @@ from streamal.errors import SettingsError
 from streamal.learning.arrays import Floats, State
 from streamal.learning.features.embeddings import TextEncoder
 from streamal.learning.features.field_encoders import MAX_WIDTH, FieldEncoder
+from streamal.learning.features.kinds import as_list
 from streamal.learning.features.layout import Layout, Table
 from streamal.learning.features.matrix import FeatureMatrix
-from streamal.learning.features.ngrams import count_tokens, text_of
+from streamal.learning.features.ngrams import count_tokens, count_tokens_by_field
 from streamal.learning.features.packed import Packed
 from streamal.learning.features.paths import find_key, value_at
 from streamal.learning.features.roles import Role, Roles
-from streamal.learning.features.values import fingerprint
+from streamal.learning.features.text_weights import Texts, Weights, texts_of
+from streamal.learning.features.texts import MAX_CHARACTERS
+from streamal.learning.features.values import fingerprint, spelling
 from streamal.learning.frames import id_texts
 from streamal.messages import Example
 
@@ -32,6 +35,8 @@ class _Saved(BaseModel, extra="forbid"):
     bookkeeping: list[str]
     encoded: list[tuple[str, Annotated[int, Field(ge=1, le=MAX_WIDTH)]]] = []
     """The fields whose vectors follow the text's in the embeddings, with their widths."""
+    text_weights: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = None
+    """None in format 1, whose models know each text as it stood, up to its limit."""
 
 
 class Encoder:
@@ -40,11 +45,17 @@ class Encoder:
     A new one knows no fields, and so gives no columns.
     """
 
-    def __init__(self, settings: FieldSettings, roles: Roles | None = None) -> None:
+    def __init__(
+        self, settings: FieldSettings, roles: Roles | None = None, *, is_format_1: bool = False
+    ) -> None:
+        self._is_format_1 = is_format_1
+        self.text_weights: Weights = {}
         self._id_field = settings.id_field
         self._roles = roles or Roles(settings)
         name = settings.text_encoder
-        self._text_encoder = TextEncoder(name, settings.text_prefix) if name else None
+        self._text_encoder = (
+            TextEncoder(name, settings.text_prefix, not is_format_1) if name else None
+        )
         for field in settings.field_encoders:
             if (role := self._roles.role_by_settings(field)) is not Role.ENCODED:
                 raise SettingsError(f"{field} is in field_encoders, but is also {role.value}")
@@ -67,6 +78,11 @@ class Encoder:
         other.encoded, other.revision = tuple(encoded), revision
         return other
 
+    def with_text_weights(self, weights: Weights, revision: int) -> Self:
+        other = copy.copy(self)
+        other.text_weights, other.revision = weights, revision
+        return other
+
     def export(self) -> State:
         """All that `restore` needs beside the settings. It holds names of fields, and no values."""
         return {
@@ -74,6 +90,7 @@ class Encoder:
             "layout": self.layout.export(),
             "bookkeeping": list(self._bookkeeping),
             "encoded": [[each.field, each.width] for each in self.encoded],
+            "text_weights": None if self._is_format_1 else dict(self.text_weights),
         }
 
     @classmethod
@@ -91,7 +108,9 @@ class Encoder:
                 f"it needs your function for {', '.join(missing)}: name it in field_encoders"
             )
         needed = {field: given[field] for field, _ in saved.encoded}
-        encoder = cls(settings.model_copy(update={"field_encoders": needed}))
+        settings = settings.model_copy(update={"field_encoders": needed})
+        encoder = cls(settings, is_format_1=saved.text_weights is None)
+        encoder.text_weights = saved.text_weights or {}
         for each, (_, width) in zip(encoder.field_encoders, saved.encoded, strict=True):
             each.width = width
         encoder = encoder.with_encoded(encoder.field_encoders, saved.revision)
@@ -109,7 +128,7 @@ class Encoder:
             return None
         columns: list[list[Any]] = []
         if self._text_encoder:
-            texts = self._texts(examples)
+            texts = self._joined(self._texts(self.read(examples)), len(examples))
             columns.append([self._text_encoder.key(text).hex() for text in texts])
         columns += [self.values(each.field, examples) for each in self.encoded]
         functions = [(each.path, each.width) for each in self.encoded]
@@ -142,10 +161,15 @@ class Encoder:
         self, examples: Sequence[Example], table: Table, embeddings: Floats | None = None
     ) -> FeatureMatrix:
         """The second half of `encode`."""
+        texts, tokens = self._texts(table), None
+        if self._is_format_1 and (texts or table.tags):
+            tokens = count_tokens_by_field(texts, table.tags)
+        elif texts or table.tags:
+            tokens = count_tokens(texts, self.text_weights, table.tags)
         if not (width := self._embedding_width):
             embeddings = None
         elif embeddings is None:
-            embeddings = self._embeddings(examples, table)
+            embeddings = self._embeddings(examples, texts)
         elif embeddings.shape != (shape := (len(examples), width)):
             raise ValueError(f"expected embeddings of shape {shape}, not {embeddings.shape}")
         return FeatureMatrix(
@@ -154,7 +178,7 @@ class Encoder:
             table.numbers,
             self.layout.category_names,
             table.categories,
-            count_tokens(table.texts, table.tags) if table.texts or table.tags else None,
+            tokens,
             embeddings,
         )
 
@@ -195,14 +219,29 @@ class Encoder:
         others = sum(each.width or 0 for each in self.encoded)
         return text + others if others or self.layout.has_text else 0
 
-    def _embeddings(self, examples: Sequence[Example], table: Table | None = None) -> Floats:
+    def _embeddings(self, examples: Sequence[Example], texts: Texts | None = None) -> Floats:
         parts = [each.embed(self.values(each.field, examples)) for each in self.encoded]
         if self._text_encoder:
-            parts.insert(0, self._text_encoder.embed(self._texts(examples, table)))
+            texts = self._texts(self.read(examples)) if texts is None else texts
+            parts.insert(0, self._text_encoder.embed(self._joined(texts, len(examples))))
         return np.concatenate(parts, axis=1)
 
-    def _texts(self, examples: Sequence[Example], table: Table | None = None) -> list[str]:
-        """Each row's text fields as one text."""
-        fields = sorted((table or self.read(examples)).texts, key=itemgetter(0))
-        rows = zip(*(map(text_of, values) for _, values in fields), strict=True)
-        return ["\n".join(parts).strip() for parts in rows] or [""] * len(examples)
+    def _texts(self, table: Table) -> Texts:
+        if not self._is_format_1:
+            return texts_of(table.texts)
+        columns = sorted(table.texts, key=itemgetter(0))
+        return {name: list(map(_as_in_format_1, values)) for name, values in columns}
+
+    def _joined(self, texts: Texts, count: int) -> list[str]:
+        """Each row's texts of full weight as one text, or its others if it has none of those."""
+        full = [each for name, each in texts.items() if self.text_weights.get(name) == 1]
+        joined = ["\n".join(parts).strip() for parts in zip(*full, strict=True)] or [""] * count
+        return [
+            text or "\n".join(column[row] for column in texts.values()).strip()
+            for row, text in enumerate(joined)
+        ]
+
+
+def _as_in_format_1(value: Any) -> str:
+    text = value if isinstance(value, str) else " ".join(map(spelling, as_list(value)))
+    return text[:MAX_CHARACTERS]

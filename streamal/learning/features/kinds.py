@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from streamal.learning.features.texts import said_key
 from streamal.learning.features.values import (
     LISTS,
     in_range,
@@ -27,6 +28,7 @@ class Kind(StrEnum):
     OBJECT = "object"
     VECTOR = "vector"
     LIST = "list"
+    CHAT = "chat"
     TIME = "time"
     DECIMAL = "decimal"
     GROUPED = "grouped"
@@ -42,6 +44,7 @@ BOOKKEEPING = frozenset((Kind.IDENTIFIER, Kind.COUNTER, Kind.TIMESTAMP))
 """These tell which record this is, and not what it is about."""
 
 Members = dict[Any, Any]
+_SPEAKERS = {"role", "from", "speaker", "sender", "author", "user", "type", "who", "name", "actor"}
 _MOMENT = TypeAdapter(datetime)
 
 
@@ -82,6 +85,24 @@ def _open_list(value: Any) -> Members:
     return members
 
 
+def speaker_of(message: Members) -> str | None:
+    return next(
+        (str(v).lower() for key, v in message.items() if str(key).lower() in _SPEAKERS), None
+    )
+
+
+def _open_chat(value: Any) -> Members:
+    """What was said, in order. Instructions to a language model are kept apart."""
+    members: Members = {}
+    for message in as_list(value):
+        if isinstance(message, dict) and (key := said_key(message)) is not None:
+            is_instruction = speaker_of(message) in ("system", "developer")
+            members.setdefault(f"{key}.(system)" if is_instruction else key, []).append(
+                message[key]
+            )
+    return members
+
+
 def _open_time(value: Any) -> Members:
     """The hour and the weekday, on the clock that the time was written by."""
     while isinstance(value, int) and value > 1e13 and in_range(value):  # micro- or nanoseconds
@@ -105,6 +126,7 @@ OPENERS: dict[Kind, Callable[[Any], Members]] = {
     Kind.OBJECT: _open_object,
     Kind.VECTOR: _open_vector,
     Kind.LIST: _open_list,
+    Kind.CHAT: _open_chat,
     Kind.TIME: _open_time,
     Kind.DECIMAL: _open_decimal,
     Kind.GROUPED: _open_grouped,

@@ -75,6 +75,7 @@ class _SavedReading(BaseModel, extra="forbid"):
         "object",
         "vector",
         "list",
+        "chat",
         "time",
         "decimal",
         "grouped",

@@ -1,6 +1,6 @@
 """Finds fields that give the label away, as one that is filled in after the outcome does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import repeat
 from typing import Any
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from streamal.learning.arrays import Floats, Ints
 from streamal.learning.features.layout import Layout, Table
-from streamal.learning.features.ngrams import count_tokens, text_of
+from streamal.learning.features.ngrams import count_tokens
+from streamal.learning.features.texts import read_text, shortened
 from streamal.learning.features.values import category_code, fingerprint, is_blank
 from streamal.messages import Example, Target
 
@@ -27,12 +28,19 @@ class LeakDetector:
         self._checked: Layout | None = None
         self._unchecked = 0
 
-    def note(self, examples: Sequence[Example], targets: Sequence[Target]) -> None:
-        for example, target in zip(examples[-KEPT:], targets[-KEPT:], strict=True):
+    def note(self, rows: Sequence[tuple[Example, Target]]) -> None:
+        for example, target in rows[-KEPT:]:
             self._rows[fingerprint(example)] = example, target
             self._unchecked += 1
             if len(self._rows) > KEPT:
                 del self._rows[next(iter(self._rows))]
+
+    @property
+    def rows(self) -> list[tuple[Example, Target]]:
+        return list(self._rows.values())
+
+    def keep(self, wanted: Callable[[Example], bool]) -> None:
+        self._rows = {key: row for key, row in self._rows.items() if wanted(row[0])}
 
     def find(self, layout: Layout) -> frozenset[str]:
         stale = layout is not self._checked or self._unchecked * 10 > len(self._rows)
@@ -71,7 +79,7 @@ def _telling_of_one_class(layout: Layout, table: Table, labels: list[set[str]]) 
         *zip(layout.category_names, table.categories.T, repeat(0)),
     ]
     for name, values in table.texts + table.tags:
-        codes = [0 if is_blank(each) else category_code(text_of(each)) for each in values]
+        codes = [0 if is_blank(each) else category_code(_text(each)) for each in values]
         columns.append((name, np.array(codes), 0))
     found = []
     for name, column, missing in columns:
@@ -113,8 +121,8 @@ def _purity_errors(codes: Ints, classes: Ints) -> int:
 
 def _word_errors(values: list[Any], classes: Ints) -> int:
     """The rows that are misjudged by the whole text, or by one telltale word for each class."""
-    texts = list(map(text_of, values))
-    tokens = count_tokens([("", texts)], []).tocoo()
+    texts = list(map(_text, values))
+    tokens = count_tokens({"": texts}, {"": 1.0}, []).tocoo()
     if not tokens.nnz:
         return len(classes)
     words = np.unique(tokens.col, return_inverse=True)[1]
@@ -125,6 +133,10 @@ def _word_errors(values: list[Any], classes: Ints) -> int:
         errors.append(int((size + totals - 2 * hits).min()))
     whole = _purity_errors(np.array(list(map(category_code, texts))), classes)
     return min(whole, sum(errors) - max(errors))  # one class needs no word: it is the rest
+
+
+def _text(value: Any) -> str:
+    return shortened(read_text(value).new)
 
 
 def _tracks(values: Floats, targets: Floats) -> bool:

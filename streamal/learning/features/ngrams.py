@@ -3,20 +3,26 @@
 import re
 import unicodedata
 from array import array
-from collections.abc import Callable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from streamal.learning.arrays import Ints
 from streamal.learning.features.kinds import as_list
 from streamal.learning.features.paths import folded
 from streamal.learning.features.values import Memo, spelling, stable_hash
 
 BUCKETS = 1 << 18
-MAX_CHARACTERS = 10_000
-"""How much of a text is read."""
 GRAM_SIZE = 3
+PAIR_WEIGHT = 0.25
+"""Most pairs of words never come again, and at full weight they drown the words."""
+_STEPS = 64
+"""A token's weight is a whole number of steps, of which so many make 1."""
+_IS_WORD = 1 << 31
+"""The bit of a hash that tells a whole word from a piece of one."""
+_MIXER = np.uint32(0x9E3779B1)
 
 # Chinese does not mark where a word ends, so each of its characters counts as one.
 _WORD = re.compile(r"[^\W\u3400-\u9fff]{1,40}|\S")
@@ -26,45 +32,88 @@ _TAG_SEPARATOR = re.compile(r"[,;|]")
 Columns = list[tuple[str, list[Any]]]
 
 
-def text_of(value: Any) -> str:
-    if not isinstance(value, str):
-        value = " ".join(map(spelling, as_list(value)))
-    return str(value[:MAX_CHARACTERS])
+def count_tokens(
+    texts: Mapping[str, list[str]], weights: Mapping[str, float], tags: Columns
+) -> csr_array:
+    """Words, their pieces and pairs of words, each counted by the weight of its text.
+
+    All texts share these, as if they were one. After the first, each also has its words to itself,
+    so that a word in a subject can mean something else than in a body.
+    """
+    parts = [_tags(name, values) for name, values in tags]
+    leading = next((name for name, weight in weights.items() if weight == 1), None)
+    for name, column in texts.items():
+        if weight := weights.get(name):
+            hashes, rows = _unpacked(map(_text_hashes, column))
+            is_word = hashes >= _IS_WORD
+            words, owners = hashes[is_word], rows[is_word]
+            # The first word makes a pair with the text's start.
+            is_first = np.diff(owners, prepend=-1) > 0
+            pairs = (np.where(is_first, 0, np.roll(words, 1)) * _MIXER + words) * _MIXER >> 14
+            parts.append(_keys(hashes, rows, weight))
+            parts.append(_keys(pairs, owners, weight * PAIR_WEIGHT))
+            if name != leading:
+                parts.append(_keys(words ^ _salt(name), owners, weight))
+    return _counted(parts, texts, tags)
 
 
-def count_tokens(texts: Columns, tags: Columns) -> csr_array:
-    """Each field hashes to other buckets, so a word in a subject is not that word in a body."""
-    counts = [_count(name, values, _text_hashes) for name, values in texts]
-    counts += [_count(name, values, _tag_hashes) for name, values in tags]
-    return sum(counts[1:], counts[0])
+def count_tokens_by_field(texts: Mapping[str, list[str]], tags: Columns) -> csr_array:
+    """As the models in files of format 1 have learned them: no pairs, and nothing shared."""
+    parts = [_tags(name, values) for name, values in tags]
+    for name, column in texts.items():
+        hashes, rows = _unpacked(map(_text_hashes, column))
+        parts.append(_keys(hashes ^ _salt(name), rows, 1))
+    return _counted(parts, texts, tags)
 
 
-def _count(name: str, values: list[Any], hashes_of: Callable[[Any], bytes]) -> csr_array:
-    packed = list(map(hashes_of, values))
-    hashes = np.frombuffer(b"".join(packed), np.uint32)
-    buckets = ((hashes ^ stable_hash(folded(name))) % BUCKETS).astype(np.int32)
-    starts = np.cumsum([0, *map(len, packed)], dtype=np.int64) // hashes.itemsize
-    ones = np.ones(len(buckets), np.float32)
-    counts = csr_array((ones, buckets, starts.astype(np.int32)), shape=(len(values), BUCKETS))
-    counts.sum_duplicates()
-    return counts
+def _salt(name: str) -> int:
+    return stable_hash(folded(name))
+
+
+def _tags(name: str, values: list[Any]) -> Ints:
+    hashes, rows = _unpacked(map(_tag_hashes, values))
+    return _keys(hashes ^ _salt(name), rows, 1)
+
+
+def _unpacked(packed: Iterable[bytes]) -> tuple[Any, Ints]:
+    """All hashes, and the row of each."""
+    parts = list(packed)
+    rows = np.repeat(np.arange(len(parts)), [len(part) // 4 for part in parts])
+    return np.frombuffer(b"".join(parts), np.uint32), rows
+
+
+def _keys(hashes: Any, rows: Ints, weights: Any) -> Ints:
+    """Each token's row, bucket and weight in one number, so that one sort gathers them."""
+    cells: Ints = rows * BUCKETS + (hashes & BUCKETS - 1)
+    return cells << 8 | np.multiply(weights, _STEPS).astype(np.int64)
+
+
+def _counted(parts: list[Ints], texts: Mapping[str, list[str]], tags: Columns) -> csr_array:
+    count = len(tags[0][1] if tags else next(iter(texts.values())))
+    keys = np.sort(np.concatenate([np.empty(0, np.int64), *parts]))
+    firsts = np.flatnonzero(np.diff(keys >> 8, prepend=-1))
+    cells, values = keys[firsts] >> 8, np.add.reduceat(keys & 255, firsts) / _STEPS
+    starts = np.searchsorted(cells, np.arange(count + 1) * BUCKETS).astype(np.int32)
+    buckets = (cells & BUCKETS - 1).astype(np.int32)
+    return csr_array((values.astype(np.float32), buckets, starts), shape=(count, BUCKETS))
 
 
 def _chunk_hashes(chunk: str) -> bytes:
     """Hash the words between two spaces, and their pieces, which match other forms of a word."""
-    tokens = []
+    hashes = array("I")
     for word in _WORD.findall(unicodedata.normalize("NFKC", chunk).casefold()):
         shape = f"<{_DIGIT.sub('0', word)}>"
-        tokens.append(word + " ")
-        tokens += [shape[at : at + GRAM_SIZE] for at in range(len(shape) - GRAM_SIZE + 1)]
-    return array("I", map(stable_hash, tokens)).tobytes()
+        pieces = (shape[at : at + GRAM_SIZE] for at in range(len(shape) - GRAM_SIZE + 1))
+        hashes.append(stable_hash(word + " ") | _IS_WORD)
+        hashes.extend(stable_hash(piece) % _IS_WORD for piece in pieces)
+    return hashes.tobytes()
 
 
 _CHUNKS = Memo(_chunk_hashes, size=20_000)
 
 
-def _text_hashes(value: Any) -> bytes:
-    return b"".join(map(_CHUNKS.__getitem__, text_of(value).split()))
+def _text_hashes(text: str) -> bytes:
+    return b"".join(map(_CHUNKS.__getitem__, text.split()))
 
 
 def _tag_hash(tag: Any) -> bytes:

@@ -1,6 +1,6 @@
 """Tells the user how each field is read, and why."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
 from streamal.learning.features.field_encoders import FieldEncoder
@@ -32,7 +32,11 @@ class FieldReport:
 
 
 def report_fields(
-    schema: Schema, leaks: Container[str], embeds: bool, encoders: Iterable[FieldEncoder]
+    schema: Schema,
+    leaks: Container[str],
+    embeds: bool,
+    encoders: Iterable[FieldEncoder],
+    weights: Mapping[str, float],
 ) -> list[FieldReport]:
     """`embeds` says whether a text encoder is set."""
     reports, encoder_of = [], {folded(each.field): each for each in encoders}
@@ -42,6 +46,8 @@ def report_fields(
             why = field.role.value
         elif field.use and kind in BOOKKEEPING:
             kind, why = field.use, f"{why}, but it was asked for or is all there is"
+        if (weight := weights.get(field.name, 1)) < 1:
+            why += f", with a weight of {weight:g} until the labels show it to matter more"
         suggestion = ENCODER_SUGGESTION if field.use is Kind.TEXT and not embeds else None
         if leak := field.name in leaks:
             suggestion = LEAK_SUGGESTION

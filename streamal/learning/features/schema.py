@@ -245,7 +245,9 @@ class Schema:
         new = field.sample.judge(
             REVIEW_EVERY if settled and old is not Kind.IDENTIFIER else SAMPLE_SIZE
         )
-        if field.declared and new.kind is not Kind.OBJECT:
+        if field.holder and field.holder.verdict.kind is Kind.CHAT:
+            new = Verdict(Kind.TEXT, "the messages of a chat, as one text")
+        elif field.declared and new.kind is not Kind.OBJECT:
             new = Verdict(field.declared, "set in field_types")
         field.only_words = new.kind in _WORDS and not field.declared and field.sample.was_words()
         if field.only_words and field.role is Role.FEATURE:

@@ -1,6 +1,6 @@
 """Follows a stream's fields, and keeps an encoder that fits what they are now taken for."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Hashable, Sequence
 from itertools import chain, islice
 
 from streamal.config.fields import FieldSettings
@@ -12,6 +12,13 @@ from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.reports import FieldReport, report_fields
 from streamal.learning.features.roles import Role, Roles
 from streamal.learning.features.schema import Schema, SeenField
+from streamal.learning.features.text_weights import (
+    MOST_LABELS,
+    Weights,
+    first_weights,
+    learned_weights,
+    texts_of,
+)
 from streamal.learning.features.values import is_blank
 from streamal.messages import Example, Target
 
@@ -34,6 +41,8 @@ class SchemaInference:
         self._schema = Schema(self.roles)
         self._leaks = LeakDetector()
         self._embeds = bool(settings.text_encoder)
+        self._labels, self._next_weighing = 0, 0.0
+        self._text_fields: list[str] = []
 
     def observe(self, examples: Sequence[Example]) -> FeatureMatrix:
         """Learn from the next rows of the stream, and encode them as `encoder` then does."""
@@ -46,14 +55,34 @@ class SchemaInference:
         """Learn as `observe` does, but count no tokens and embed no text."""
         self._follow(examples)
 
-    def note_labels(self, examples: Sequence[Example], targets: Sequence[Target]) -> None:
-        """Remember some labelled rows, to look for leaks. Classes are given by name."""
-        self._leaks.note(examples, targets)
+    def note_labels(self, examples: Sequence[Example], targets: Sequence[Target | None]) -> None:
+        """Remember some labelled rows, to weigh texts and to look for leaks.
+
+        Classes are given by name, and a row whose target is None is passed over.
+        """
+        pairs = [
+            (row, each) for row, each in zip(examples, targets, strict=True) if each is not None
+        ]
+        self._leaks.note(pairs)
+        self._labels += len(pairs)
+        if pairs and self._labels >= self._next_weighing and self.encoder.layout.has_text:
+            self._next_weighing = self._labels * (1.15 if self._labels < MOST_LABELS else 3)
+            rows, labels = zip(*self._leaks.rows[-MOST_LABELS:], strict=True)
+            texts = texts_of(self.encoder.layout.read(rows).texts)
+            self._weigh(
+                learned_weights(texts, labels, self._first_weights(), self.encoder.text_weights)
+            )
+
+    def forget(self, identities: Container[Hashable]) -> None:
+        self._leaks.keep(lambda example: self.encoder.identity(example) not in identities)
 
     def fields(self) -> list[FieldReport]:
         """Each field seen so far, with how it is read and why."""
         leaks = self._leaks.find(self.encoder.layout)
-        return report_fields(self._schema, leaks, self._embeds, self.encoder.field_encoders)
+        encoder = self.encoder
+        return report_fields(
+            self._schema, leaks, self._embeds, encoder.field_encoders, encoder.text_weights
+        )
 
     def _follow(self, examples: Sequence[Example]) -> Table | None:
         """Gives the rows' columns, if they were read on the way and are still right."""
@@ -100,6 +129,20 @@ class SchemaInference:
             if field.use is None and field.verdict.kind in BOOKKEEPING
         ]
         self.encoder = self.encoder.successor(layout, schema.revision, bookkeeping)
+        texts = sorted(name for name, field in schema.fields.items() if field.use is Kind.TEXT)
+        if texts != self._text_fields:
+            self._text_fields, self._next_weighing = texts, 0
+            self._weigh(self._first_weights())
+
+    def _first_weights(self) -> Weights:
+        fields = self._schema.fields
+        return first_weights({name: fields[name].sample.recurrence() for name in self._text_fields})
+
+    def _weigh(self, weights: Weights) -> None:
+        before = self.encoder.text_weights
+        if weights != before:
+            self._schema.revision += bool(before)
+            self.encoder = self.encoder.with_text_weights(weights, self._schema.revision)
 
     def _names(self, use: Kind, earlier: tuple[str, ...]) -> tuple[str, ...]:
         now = (name for name, field in self._schema.fields.items() if field.use is use)

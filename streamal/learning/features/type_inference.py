@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamal.learning.features.kinds import Kind
+from streamal.learning.features.kinds import Kind, speaker_of
+from streamal.learning.features.text_weights import TEXT_NAMES, name_words
+from streamal.learning.features.texts import read_text, said_key
 from streamal.learning.features.values import (
     LISTS,
     MISSING_MARKS,
@@ -55,7 +57,6 @@ _VARIABLE_NAMES = {"a", "b", "x", "y", "z", "f", "v", "feat", "feature"}
 _DATE_NAMES = {"timestamp", "ts", "date", "datetime", "at", "epoch"}
 _EVENT_NAMES = {"created", "updated", "modified", "when"}
 _TIME_NAMES = {"time"} | _EVENT_NAMES | _DATE_NAMES
-_TEXT_NAMES = {"text", "message", "body", "description", "comment", "review", "sentence", "query"}
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -69,7 +70,10 @@ _RANDOM_TOKEN = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{24
 _SHORT_BASE64 = re.compile(r"(?:[a-z\d+/]{4})?[a-z\d+/]{2}(?:==|[a-z\d+/][a-z\d+/=])")
 _DECIMAL_COMMA = re.compile(r"\d,\d+(?![\d.,])")
 _PADDED = re.compile(r"0\d{2,}")
-_UNSPACED = re.compile("[\u0e00-\u109f\u2600-\u27bf\u3040-\u9fff\U0001f300-\U0001faff]")
+_UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1361\u1780-\u17ff\u1950-\u1aaf\u1b00-\u1bff\u200b\u2600-\u27bf\u3040-\ua4cf"
+    "\ua980-\uaadf\uf900-\ufaff\U0001f300-\U0001faff\U00020000-\U000323af]"
+)
 """Scripts that have no spaces between words, and emoji."""
 _PIECE = re.compile(r"[^\W\d_]{3,}")
 _NO_PHRASE = re.compile(rf"[^@/\s]+@[^@/\s]+|data:\S+|[a-z\d+/]{{{_LONGEST_SAMPLE}}}")
@@ -95,8 +99,8 @@ class ValueSample:
     """A field's latest values that are not blank, each with the number of its row."""
 
     def __init__(self, name: str, first_row: int) -> None:
-        leaf = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.rpartition(".")[2])
-        self._words = re.findall(r"[^\W\d_]+", leaf.casefold())
+        leaf = name.rpartition(".")[2]
+        self._words = name_words(leaf)
         self._last_word = self._words[-1] if self._words else leaf.strip()
         self._values: deque[Any] = deque(maxlen=SAMPLE_SIZE)
         self._rows: deque[int] = deque(maxlen=SAMPLE_SIZE)
@@ -122,6 +126,14 @@ class ValueSample:
         older = list(self._values)[: len(self._values) // 2 + 1]
         return sum(_each(is_numeral, older)) < len(older) / 20
 
+    def recurrence(self) -> float:
+        """The chance that a word of one value is in another. 1 if it has none to compare."""
+        texts = [each for each in self._values if isinstance(each, str)]
+        words = Counter(chain.from_iterable(set(text.split()) for text in texts))
+        if len(texts) < ENOUGH // 2 or not words or _UNSPACED.search("".join(texts[:ENOUGH])):
+            return 1
+        return sum(count * (count - 1) for count in words.values()) / words.total() / len(texts)
+
     def judge(self, latest: int = SAMPLE_SIZE) -> Verdict:
         """Name the type of the `latest` values."""
         values = list(self._values)[-latest:]
@@ -129,7 +141,7 @@ class ValueSample:
         if types == {bool}:
             return Verdict(Kind.BOOLEAN, "true or false, as 1 or 0")
         if _Shape in types:
-            if verdict := _judge_shapes(values):
+            if verdict := _judge_shapes(values, self._last_word):
                 return verdict
             values = [value for value in values if not isinstance(value, _Shape)]
         if str in types and self._is_grouped(values):
@@ -219,7 +231,7 @@ class ValueSample:
         varied = len(known) >= ENOUGH and distinct > len(known) / 2
         if not self.named_as_id and _are_decimals(known, varied):
             return Verdict(Kind.DECIMAL, "a decimal in base64; decimal_fields gives it its scale")
-        named = self._last_word in _TEXT_NAMES
+        named = self._last_word in TEXT_NAMES
         # The more the values repeat, the longer they must be to pass for text.
         fewest_words = 1.5 if varied else 4 if distinct > len(known) / 8 else 7
         if not self.named_as_id and (named or length >= fewest_words):
@@ -244,6 +256,8 @@ def _digest(value: Any) -> Any:
         return _Shape(Kind.OBJECT)
     if isinstance(value, LISTS):
         first = next((item for item in value if item is not None), None)
+        if kind := _kind_of_prose(value[:_LONGEST_SAMPLE]):
+            return _Shape(kind)
         if isinstance(first, (dict, *LISTS)) or len(value) > _LONGEST_VECTOR:
             return _Shape(Kind.LIST)
         is_word = isinstance(first, str) and ("." not in first or math.isnan(to_number(first)))
@@ -252,15 +266,41 @@ def _digest(value: Any) -> Any:
         return "2000-01-01"
     if isinstance(value, np.generic):
         value = value.item()
-    return value if isinstance(value, int | float) else str(value).strip()[:_LONGEST_SAMPLE].lower()
+    if isinstance(value, int | float):
+        return value
+    return read_text(str(value)).new.strip()[:_LONGEST_SAMPLE].lower()
 
 
-def _judge_shapes(values: list[Any]) -> Verdict | None:
+def _kind_of_prose(items: Any) -> Kind | None:
+    """Whether a list holds the messages of a chat, or sentences. Tags are shorter than those."""
+    keys = [(each, said_key(each)) for each in items if isinstance(each, dict)]
+    if keys:
+        said = [read_text(each[key]).new for each, key in keys if key is not None]
+        longest = max(map(_count_words, said), default=0)
+        is_chat = longest >= 3 if all(speaker_of(each) for each, _ in keys) else longest >= 6
+        return Kind.CHAT if is_chat and len(said) >= len(keys) / 3 else None
+    inner = chain.from_iterable(
+        each[:9] if isinstance(each, list | tuple) else [each] for each in items
+    )
+    words = [_count_words(each[:_LONGEST_SAMPLE]) for each in inner if isinstance(each, str)]
+    return Kind.TEXT if words and (max(words) >= 6 or sum(words) >= 3 * len(words)) else None
+
+
+def _judge_shapes(values: list[Any], name: str) -> Verdict | None:
     shapes = [value for value in values if isinstance(value, _Shape)]
-    kind, _ = Counter(shape.kind for shape in shapes).most_common(1)[0]
-    # Some producers send a lone tag without its list.
-    if len(shapes) < len(values) * (0.2 if kind is Kind.TAGS else 0.5):
+    kinds = Counter(shape.kind for shape in shapes)
+    kind, _ = kinds.most_common(1)[0]
+    # Many chats are only a greeting, and text that is read as tags tells nothing.
+    kind = next((each for each in (Kind.CHAT, Kind.TEXT) if kinds[each] >= len(shapes) / 4), kind)
+    is_named = name.removesuffix("s") in (*TEXT_NAMES, "token", "word")
+    has_strings = len(shapes) < 0.95 * len(values)
+    if (kind is Kind.TAGS and is_named) or (kind is Kind.CHAT and has_strings):
+        kind = Kind.TEXT
+    # Some producers send a lone tag or sentence without its list.
+    if len(shapes) < len(values) * (0.2 if kind in (Kind.TAGS, Kind.TEXT) else 0.5):
         return None
+    if kind in (Kind.TEXT, Kind.CHAT):
+        return Verdict(kind, "a list of sentences or messages, read as one text")
     if kind is Kind.TAGS:
         return Verdict(kind, "a list of words, each a feature")
     if kind is Kind.OBJECT:

@@ -11,13 +11,14 @@ from streamal.learning.arrays import Ints
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.paths import label_at
 from streamal.learning.features.schema_inference import SchemaInference
+from streamal.learning.features.text_weights import MOST_LABELS
 from streamal.learning.features.values import is_blank, to_number
 from streamal.learning.labels.answers import Answer
 from streamal.learning.labels.items import Item
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
 from streamal.learning.pipeline import Pipeline
 from streamal.learning.predictions import Predictions
-from streamal.learning.tasks import Task
+from streamal.learning.tasks import Task, build_task
 from streamal.messages import Example
 
 CLASS_SETTINGS = {"task", "classes", "class_aliases", "class_of_interest", "costs"}
@@ -85,8 +86,11 @@ def fit_table(
 ) -> FittedTable:
     """Show a pipeline every row, and teach it those that have a label. A table has no time."""
     rng, schema = np.random.default_rng(settings.seed), SchemaInference(settings)
-    features, labels = schema.observe(rows), labels_of(rows, settings.label_field)
-    pipeline = Pipeline(settings, schema.encoder, estimator)
+    labels, task = labels_of(rows, settings.label_field), build_task(settings)
+    schema.study(rows)
+    spread = list(labels)[:: 1 + len(labels) // MOST_LABELS]
+    schema.note_labels([rows[at] for at in spread], [task.meaning(labels[at]) for at in spread])
+    features, pipeline = schema.encoder.encode(rows), Pipeline(settings, schema.encoder, estimator)
     encode_labels(labels, pipeline.task)
     # Files are often sorted, and models that learn online favour what came last.
     unlabeled = features.take(rng.permutation(len(rows)))

@@ -9,7 +9,7 @@ import numpy as np
 from streamal.learning.arrays import Bools, Floats, Ints
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.tasks.base import GradedSample, Measure, Targets
-from streamal.learning.tasks.class_names import TaskWithClasses, class_key
+from streamal.learning.tasks.class_names import TaskWithClasses, class_key, refuse_positions
 from streamal.learning.tasks.classification import ratio, summary_by_class
 from streamal.learning.tasks.estimates import ClassQuality, Estimate, share_estimate
 from streamal.messages import NONE_OF_THESE, LabelValue, OneLabel, Target
@@ -22,6 +22,7 @@ class Multilabel(TaskWithClasses):
     measure = Measure("accuracy", "Accuracy", is_share=True)
 
     def resolve(self, label: LabelValue) -> tuple[str, ...]:
+        refuse_positions(_listed(label))
         names = [self._class_named(each) for each in _listed(label)]
         if not self._indexes.keys() >= set(names):  # new classes must also fit the limit together
             trial = self.copy()

@@ -1,0 +1,139 @@
+"""How much each text of an example counts: at first by its name, and then by the labels."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from streamal.learning.arrays import Floats
+from streamal.learning.features.ngrams import Columns, count_tokens
+from streamal.learning.features.texts import SAID, Text, read_text, shortened
+from streamal.messages import Target
+
+Weights = Mapping[str, float]
+"""By the name of a field or of its part, such as `body.(quoted)`. The greatest is 1."""
+Texts = dict[str, list[str]]
+
+LEVELS = (0.0, 0.25, 1.0)
+FEWEST_LABELS, MOST_LABELS, MOST_TEXTS = 6, 400, 12
+STEP_COST, CHANGE_COST = 0.5, 0.3
+"""The log likelihood that a weight must gain for each level from its first, and for any change."""
+RARE = 0.02
+NOISES = np.array([0.05, 0.2, 0.8, 3.2])
+TEXT_NAMES = {*SAID, "description", "review", "sentence", "query", "tweet", "post", "transcript"}
+TEXT_NAMES -= {"value", "parts"}
+
+_MAIN_NAMES = TEXT_NAMES | {"subject", "title", "headline", "summary", "abstract", "question"}
+_MAIN_NAMES |= {"answer", "prompt", "response", "conversation", "chat", "dialogue", "html"}
+_SIDE_NAMES = {"author", "user", "username", "name", "sender", "from", "to", "cc", "profile", "bio"}
+_SIDE_NAMES |= {"location", "city", "address", "timezone", "signature", "footer", "disclaimer"}
+_SIDE_NAMES |= {"agent", "url", "link"}
+_ASIDES = (".(quoted)", ".(markup)", ".(system)")
+
+
+def name_words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def texts_of(columns: Columns) -> Texts:
+    """Each field's new text, and under further names the other parts that some row has."""
+    texts = {}
+    for name, values in sorted(columns, key=lambda column: column[0]):
+        parts = zip(Text._fields, zip(*map(read_text, values), strict=True), strict=False)
+        texts[name] = []
+        for part, column in parts:
+            if part == "new" or any(column):
+                texts[name if part == "new" else f"{name}.({part})"] = list(map(shortened, column))
+    return texts
+
+
+def first_weights(recurrences: Mapping[str, float]) -> dict[str, float]:
+    """Only the texts that are likeliest to be the content count, until labels say otherwise.
+
+    Each name comes with the chance that a word of one value is in another. It is low for names.
+    """
+
+    def rank(name: str) -> int:
+        words = [word.removesuffix("s") for word in name_words(name)]
+        is_side = not _SIDE_NAMES.isdisjoint(words) and words[-1] not in SAID
+        is_main = not is_side and not _MAIN_NAMES.isdisjoint(words[-1:])
+        is_side |= not is_main and recurrences[name] < min(RARE, max(recurrences.values()) / 3)
+        return -2 if name.endswith(_ASIDES) else is_main - is_side
+
+    ranks = {name: rank(name) for name in sorted(recurrences)}
+    return {name: float(at == max(ranks.values())) for name, at in ranks.items()}
+
+
+def learned_weights(
+    texts: Texts, targets: Sequence[Target], first: Weights, weights: Weights
+) -> Weights:
+    """The levels under which a linear model finds the labels likeliest, a text at a time."""
+    if len(targets) < FEWEST_LABELS:
+        return first
+    outputs = _outputs(targets)
+    names = sorted(texts, key=lambda name: -first.get(name, 0))[:MOST_TEXTS]
+    if len(names) < 2 or not outputs.size:
+        return weights
+    products = np.array([_products(texts[name]) for name in names])
+    usual, now = (
+        np.searchsorted(LEVELS, [each.get(n, 0) for n in names]) for each in (first, weights)
+    )
+    tried: dict[bytes, float] = {}
+
+    def merit(levels: Any) -> float:
+        if levels.max() < len(LEVELS) - 1:
+            return -np.inf
+        if (key := levels.tobytes()) not in tried:
+            cost = STEP_COST * np.linalg.norm(levels - usual) + CHANGE_COST * (levels != now).any()
+            kernel = np.tensordot(np.take(LEVELS, levels), products, 1)
+            tried[key] = _log_likelihood(kernel, outputs) - cost
+        return tried[key]
+
+    alone = (len(LEVELS) - 1) * np.eye(len(names), dtype=int)
+    best = max([now, usual, *alone], key=merit)
+    for at in range(len(names)):
+        others = [np.where(alone[at], level, best) for level in range(len(LEVELS))]
+        best = max([best, *others], key=merit)
+    found = {**weights, **{name: LEVELS[level] for name, level in zip(names, best, strict=True)}}
+    return weights if (best == now).all() else dict(sorted(found.items()))
+
+
+def _outputs(targets: Sequence[Target]) -> Floats:
+    """Centred: a column for each class that some rows have, or the ranks of numbers."""
+    if isinstance(targets[0], int | float):
+        numbers = np.array(targets)
+        outputs = np.searchsorted(np.sort(numbers), numbers)[:, None].astype(float)
+    else:
+        sets = [{each} if isinstance(each, str) else set(each) for each in targets]  # type: ignore[arg-type]
+        outputs = np.array(
+            [[name in each for each in sets] for name in set().union(*sets)], float
+        ).T
+    outputs = outputs.reshape(len(targets), -1)
+    outputs = outputs - outputs.mean(axis=0)
+    return outputs[:, outputs.any(axis=0)]
+
+
+def _products(texts: list[str]) -> Floats:
+    """Between the rows' TF-IDF vectors, before those are scaled to one length."""
+    tokens = count_tokens({"": texts}, {"": 1.0}, [])
+    _, columns, counts = np.unique(tokens.indices, return_inverse=True, return_counts=True)
+    values = np.sqrt(tokens.data) * (1 + np.log((1 + len(texts)) / (1 + counts[columns])))
+    vectors = csr_array((values, columns, tokens.indptr), shape=(len(texts), len(counts) + 1))
+    return np.asarray((vectors @ vectors.T).toarray())
+
+
+def _log_likelihood(products: Floats, outputs: Floats) -> float:
+    """The marginal likelihood of a Gaussian process, at its best scale and noise."""
+    lengths = np.sqrt(products.diagonal()) + 1e-9
+    kernel = products / lengths / lengths[:, None]
+    kernel -= kernel.mean(axis=0)
+    kernel -= kernel.mean(axis=1, keepdims=True)
+    values, vectors = np.linalg.eigh(kernel + 1e3)  # the last direction is then the mean's
+    variances = values[:-1, None] + NOISES
+    squares = np.square(vectors[:, :-1].T @ outputs).sum(axis=1)
+    misfits = len(squares) * np.log(squares @ (1 / variances)) + np.log(variances).sum(axis=0)
+    shares = np.square(np.linalg.svd(outputs, compute_uv=False))
+    independent = shares.sum() ** 2 / np.square(shares).sum()
+    return float(-independent / 2 * misfits.min())
