@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from streamal.learning.evaluation.comparison import Promotion
 from streamal.learning.evaluation.current_model import Evaluation
 from streamal.learning.evaluation.rare_class import ClassOfInterest
 from streamal.learning.tasks.estimates import Estimate
@@ -67,6 +68,15 @@ def describe_class(report: ClassOfInterest) -> Iterator[str]:
                 shares = row.precision, row.recall, row.flagged
                 cells = (describe(each, is_share=True) if each else "-" for each in shares)
                 yield f"  {row.cut_off:<6}{''.join(f'{cell:<25}' for cell in cells).rstrip()}"
+
+
+def describe_promotion(result: Promotion) -> str:
+    measure = result.measure.replace("_", " ")
+    text = (
+        f"On {result.count:,} {ITEMS[result.graded_on]} that neither has learned, the {measure} "
+        f"changes by {result.difference:+.3g} ({result.low:+.3g} to {result.high:+.3g})."
+    )
+    return text + " They need not be like the stream." * (result.graded_on == "labels")
 
 
 def _with_interval(estimate: Estimate, style: str, factor: float = 1, unit: str = "") -> str:

@@ -14,6 +14,7 @@ from streamal.learning.features.encoder import Encoder
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.labels.answers import Answer
 from streamal.learning.labels.items import Item
+from streamal.learning.labels.learned import Learned
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
 from streamal.learning.models.factory import build_model
 from streamal.learning.models.labels import Labels
@@ -50,7 +51,7 @@ class Pipeline:
         self.labels = 0
         self.set_aside = 0
         """Labels that the model failed on, or that the classes as now set do not allow."""
-        self._version = ModelVersion(settings.for_model(), estimator)
+        self._version, self._learned = ModelVersion(settings.for_model(), estimator), Learned()
 
     @property
     def encoder(self) -> Encoder:
@@ -93,6 +94,7 @@ class Pipeline:
                     self.set_aside += 1
                     continue
                 self._version.add(self._mark(item))
+                self._learned.add(item)
                 rows.append(row)
                 weights.append(weight)
         if not rows:
@@ -159,7 +161,7 @@ class Pipeline:
         model = to_state(self.model.predictor(self.clock.now))
         facts = self.version, self.labels, self.cutoffs.rule, self.cutoffs.audits
         fitted = self.settings, self.encoder, self.task, model
-        return SavedModel(*fitted, *facts, self.novelty.current)
+        return SavedModel(*fitted, *facts, self.novelty.current, self._learned.bits())
 
     # What a label would be worth
 

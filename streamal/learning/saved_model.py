@@ -12,7 +12,7 @@ from streamal.config.fields import FieldSettings
 from streamal.config.learner import LearnerSettings
 from streamal.errors import InputError, StreamalError
 from streamal.learning import model_file
-from streamal.learning.arrays import Floats, State
+from streamal.learning.arrays import Bools, Floats, State
 from streamal.learning.decision_rule import DecisionRule
 from streamal.learning.features.encoder import Encoder
 from streamal.learning.frames import Examples, as_examples, as_ids
@@ -37,9 +37,12 @@ class SavedModel:
         rule: DecisionRule,
         audits: Floats,
         novelty: Novelty | None,
+        learned: Bools | None,
     ) -> None:
         """`audits` are the grades that the `rule` rests on. A pinned model goes on from them."""
         self.rule, self.audits, self._novelty = rule, audits, novelty
+        self.learned = learned
+        """The bits that `is_learned` reads. A file of format 1 has none."""
         self.settings, self.task, self.version, self.labels = settings, task.copy(), version, labels
         self._encoder, self._model = encoder, model
         self._predictor = load_predictor(model, self.task)
@@ -86,6 +89,7 @@ class SavedModel:
         facts = {"version": self.version, "labels": self.labels, "settings": settings}
         facts |= {"rule": self.rule.model_dump(), "audits": self.audits}
         facts |= {"novelty": self._novelty.export()} if self._novelty else {}
+        facts |= {} if self.learned is None else {"learned": np.packbits(self.learned)}
         fitted = {"encoder": self._encoder.export(), "model": self._model}
         return model_file.pack(facts | fitted)
 
@@ -99,7 +103,8 @@ class SavedModel:
             rule = DecisionRule(**state.get("rule", {}))  # in format 1, the costs decide
             audits = np.array(state.get("audits", ()), float)
             novelty = Novelty.restore(state["novelty"]) if "novelty" in state else None
-            facts = int(state["version"]), int(state["labels"]), rule, audits, novelty
+            learned = np.unpackbits(state["learned"]) > 0 if "learned" in state else None
+            facts = int(state["version"]), int(state["labels"]), rule, audits, novelty, learned
             fitted = state["model"]
             if "priors" in state:  # format 1 kept them beside the model
                 fitted = {"kind": "stack", "learners": fitted, "priors": state["priors"]}

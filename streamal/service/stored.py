@@ -8,6 +8,7 @@ from pathlib import Path
 
 from streamal.config.learner import LearnerSettings
 from streamal.config.settings import Settings, read_settings_file
+from streamal.learning.evaluation.comparison import Evidence
 from streamal.learning.evaluation.current_model import Evaluation, evaluate
 from streamal.learning.evaluation.holdout import Holdout, changed
 from streamal.learning.loop import LearningLoop
@@ -39,6 +40,11 @@ def stored_holdout(
     """Reads by a connection of its own, so a running service never waits for it."""
     with closing(Ledger(state_dir, read_only=True)) as ledger:
         yield Holdout(settings, ledger, unlabeled.read(ledger).recent, time.time(), pause=pause)
+
+
+def stored_evidence(given: Settings) -> Evidence:
+    with closing(Ledger(given.state_dir, read_only=True)) as ledger:
+        return Evidence.of(ledger, learner_settings(ledger, given))
 
 
 def evaluate_stored(given: Settings, against: Path | None) -> Evaluation:

@@ -27,6 +27,7 @@ ROLES = {
     "POST /v1/retract": set(),
     "POST /v1/forget": set(),
     "GET /v1/labels/unmatched": set(),
+    "GET /v1/labels/evidence": set(),
     "GET /v1/model": set(),
 }
 

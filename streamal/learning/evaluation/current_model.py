@@ -16,6 +16,7 @@ from scipy.special import chdtrc, entr
 from streamal.errors import InputError
 from streamal.learning.evaluation.comparison import Verdict, mean_difference, verdict_on
 from streamal.learning.evaluation.grading import (
+    FEWEST_GRADED,
     KEPT,
     GradedOn,
     GradingSet,
@@ -36,7 +37,6 @@ from streamal.learning.tasks.estimates import Estimate
 from streamal.learning.version import ModelVersion
 from streamal.messages import Time
 
-FEWEST_GRADED = 10
 TOO_FEW = f"it takes {FEWEST_GRADED} answered audit items to grade a model"
 MOVING = "the stream is changing, so older labels cannot show what more would add"
 FALSE_CHANGES = 0.05

@@ -18,6 +18,7 @@ from streamal.learning.predictions import Predictions
 from streamal.learning.tasks import Task, build_task
 from streamal.messages import Target
 
+FEWEST_GRADED = 10
 KEPT = 5000
 """The audit items remembered, answered or not."""
 WINDOW = 400
@@ -155,8 +156,8 @@ class GradingSet:
             mean = guess.confidence - (record.confidence - record.mean_confidence)
             if self.graded_on != "audits":
                 record, mean = record._replace(chance=1), guess.confidence
-            guessed = {"prediction": guess.value, "confidence": guess.confidence}
-            records.append(record._replace(mean_confidence=mean, **guessed))
+            record = record._replace(prediction=guess.value, confidence=guess.confidence)
+            records.append(record._replace(mean_confidence=mean))
         return AuditSample(records, self.task, of_one_model=True)
 
     def widening(self, labels: int) -> float:

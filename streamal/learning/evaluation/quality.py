@@ -101,10 +101,9 @@ def _by_class(sample: AuditSample) -> dict[str, ClassQuality]:
     said, true = zip(*((names(r.prediction), names(r.truth)) for r in sample.records), strict=True)
     qualities = {}
     for name in sorted({name for each in said + true for name in each}):
-        pair = [np.array([name in each for each in column]) for column in (said, true)]
-        qualities[name] = ClassQuality(
-            precision=sample.precision(*pair), recall=sample.recall(*pair)
-        )
+        flagged, has = (np.array([name in each for each in column]) for column in (said, true))
+        precision, recall = sample.precision(flagged, has), sample.recall(flagged, has)
+        qualities[name] = ClassQuality(precision=precision, recall=recall)
     return qualities
 
 
@@ -130,7 +129,7 @@ class Monitor:
 
     def record(self, change: Change, task: Task, now: float) -> None:
         """`task` knows the classes by their present names."""
-        old, new = (item and served(item, task) for item in change)
+        old, new = (served(item, task) if item else None for item in change)
         if (item := change.after or change.before) is None or old == new:
             return
         self._note(item, new, task)

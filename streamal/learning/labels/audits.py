@@ -183,7 +183,7 @@ class AuditSample:
     def _mistaken(self) -> float:
         """Where the model is surest and people disagree with it, they may be the ones who err."""
         order = np.argsort([-each.confidence for each in self.answered], kind="stable")
-        rows = order[: len(order) // 2]
+        rows = order[: len(order) // 2].tolist()
         by_people = np.array([not self.answered[row].is_outcome for row in rows], bool)
         weights = self.weights[rows]
         return min(_ratio(weights * by_people * (1 - self.scores[rows]), weights), MOST_MISTAKEN)

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from streamal.messages import Id, Label, Retraction
 from streamal.service.service import Service
+from streamal.service.stored import stored_evidence
 from streamal.web.access import needs
 from streamal.web.bodies import (
     GIVES_RECEIPT,
@@ -49,6 +50,13 @@ def router(service: Service) -> APIRouter:
     def unmatched(limit: Annotated[int, Query(ge=0, le=100_000)] = 100) -> list[Label]:
         """Labels for ids that were never asked about."""
         return service.unmatched(limit)
+
+    @routes.get("/labels/evidence", response_class=Response)
+    def evidence() -> Response:
+        """The latest labels and audit items with their examples, for `streamal compare`."""
+        found = stored_evidence(service.settings)
+        # A warning that SQLite gave 0 for false would quote the item.
+        return Response(found.model_dump_json(warnings=False), media_type="application/json")
 
     @routes.get("/model", response_class=Response)
     def model() -> Response:
