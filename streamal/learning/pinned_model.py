@@ -11,7 +11,7 @@ from streamal.errors import InputError, SettingsError
 from streamal.learning.cutoffs import Cutoffs
 from streamal.learning.features.roles import Role, Roles
 from streamal.learning.predictions import Predictions
-from streamal.learning.saved_model import load
+from streamal.learning.saved_model import SavedModel, load
 from streamal.learning.tasks import build_task
 from streamal.messages import Example
 
@@ -21,10 +21,10 @@ _UNSEEN = (Role.EXCLUDED, Role.UNLISTED, Role.SHOWN, Role.LABEL)
 class PinnedModel:
     """Raises SettingsError if the model cannot follow the settings."""
 
-    def __init__(self, settings: LearnerSettings) -> None:
+    def __init__(self, settings: LearnerSettings, saved: SavedModel | None = None) -> None:
         assert settings.pinned_model is not None
         self._path, self._roles = settings.pinned_model, Roles(settings)
-        self._saved = saved = load(self._path, settings.field_encoders)
+        self.saved = saved = saved or load(self._path, settings.field_encoders)
         self.version = saved.version
         if saved.task.name != settings.task:
             self._refuse(f"is for {saved.task.name}, not {settings.task}")
@@ -58,7 +58,7 @@ class PinnedModel:
             self._refuse("predicts {}, but the labels are {}".format(*names))
 
     def predict(self, examples: Sequence[Example], ids: Sequence[str | None]) -> Predictions:
-        predictions = self._saved.predict(list(map(self._roles.redact, examples)), ids)
+        predictions = self.saved.predict(list(map(self._roles.redact, examples)), ids)
         distribution = predictions.distribution
         if (shares := distribution.probabilities) is not None and shares.size:
             merged = np.minimum(shares @ self._merging, 1)

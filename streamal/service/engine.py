@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import closing, contextmanager
 from typing import Any
 
+from streamal.config.class_changes import ClassChange
 from streamal.config.learner import LearnerSettings
 from streamal.config.rules import Rules
 from streamal.config.settings import Settings
@@ -87,6 +88,11 @@ class Engine:
         self._is_restored = False
         self.work_may_be_due = threading.Event()
         """Is set whenever slow work may have become due."""
+
+    @property
+    def settings(self) -> Settings:
+        """With the present classes. They are replaced and never changed, so need no lock."""
+        return self._join.settings
 
     @property
     def encoder(self) -> Encoder:
@@ -215,7 +221,7 @@ class Engine:
 
     def cascade_figures(self) -> dict[str, Any]:
         with self._reading():
-            since, task = self._cascade.waiting.values(), self._loop.pipeline.task
+            since, task = self._cascade.waiting.values(), self._loop.trainer.task
             return {
                 "waiting": len(since),
                 "longest_wait": max(self.clock() - min(since), 0) if since else 0,
@@ -320,7 +326,10 @@ class Engine:
 
     def task(self) -> Task:
         with self._reading():
-            return self._loop.pipeline.task.copy()
+            return self._loop.trainer.task.copy()
+
+    def class_changes(self) -> Sequence[ClassChange]:
+        return self._join.rules.class_changes if self._join.rules else ()
 
     def saved_model(self) -> SavedModel:
         self.wait_until_relearned()
@@ -340,7 +349,7 @@ class Engine:
                 "dropped_labels": self._join.retention.dropped_labels,
                 "held_labels": ledger.history.held(),
                 "ledger_bytes": ledger.size,
-                "classes": list(loop.pipeline.task.classes),
+                "classes": list(loop.trainer.task.classes),
                 "strategy": loop.strategy.name,
                 "quality": loop.monitor.quality.report(),
                 "drift": loop.monitor.drift.report(),

@@ -75,8 +75,8 @@ class Evaluator:
     def __init__(self, replica: Replica, is_behind: Callable[[], bool]) -> None:
         self._replica, self._throttle = replica, Throttle(replica.stopping, is_behind)
         self._graded, self._grades = _Start(0, 0, time.monotonic()), Grades()
-        self._labels = 0
-        """Those that `_grades` reflect."""
+        self._labels, self._settings = 0, replica.settings
+        """Those that `_grades` reflect. The settings are others once the classes have changed."""
         threading.Thread(target=self._watch, name="evaluation", daemon=True).start()
 
     def figures(self, labels: int) -> dict[str, object]:
@@ -88,6 +88,8 @@ class Evaluator:
         return grades._asdict() | {"evaluating": is_due}
 
     def _is_current(self, labels: int) -> bool:
+        if self._settings is not self._replica.settings:
+            return False
         return max(self._labels, labels) <= OUTDATED_FACTOR * min(self._labels, labels)
 
     def _is_due(self, labels: int) -> bool:
@@ -96,7 +98,8 @@ class Evaluator:
         changed = max(abs(labels - last.labels), offset - last.offset)
         is_old = time.monotonic() > last.at + DUE_SECONDS
         least = 0 if is_old else min(DUE_SHARE * labels, DUE_LABELS)
-        return changed > least and labels >= FEWEST_GRADED
+        is_reclassed = self._settings is not self._replica.settings
+        return (changed > least or is_reclassed) and labels >= FEWEST_GRADED
 
     def _watch(self) -> None:
         """Labels come in runs, so it waits for a pause in them, but not for ever."""
@@ -115,6 +118,8 @@ class Evaluator:
             if not self._is_due(labels := self._count_labels()):
                 return
             start = _Start(labels, offset, time.monotonic())
+            if self._settings is not settings:
+                self._grades, self._settings = Grades(), settings
             throttle.pause()
             with stored_holdout(settings.state_dir, settings, throttle.pause) as holdout:
                 for grades in grade(holdout):

@@ -39,13 +39,12 @@ class Replica:
 
     def __init__(
         self,
-        settings: Settings,
         log: Log,
         engine: Engine,
         offsets: Mapping[Topic, int],
         kept: KeptExamples | None,
     ) -> None:
-        self.settings, self.log, self.engine, self.clock = settings, log, engine, engine.clock
+        self.log, self.engine, self.clock = log, engine, engine.clock
         self.kept = kept
         """None unless `keep_examples` is set."""
         self.started = threading.Event()
@@ -56,6 +55,10 @@ class Replica:
         self.ends = dict.fromkeys((*self.offsets, Topic.DEAD_LETTERS, Topic.EXAMPLES), 0)
         """How far the topics are known to reach."""
         self._progress = threading.Condition()
+
+    @property
+    def settings(self) -> Settings:
+        return self.engine.settings
 
     def embed(self, heartbeat: Heartbeat, examples: Sequence[Example]) -> None:
         """Fill the encoders' caches without the engine's lock. A slow one is still at work."""

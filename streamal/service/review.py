@@ -17,8 +17,12 @@ STILL_WORKING = "the labels are being cross-validated; try again"
 
 
 class Reviewer:
-    def __init__(self, settings: Settings, is_stopping: Callable[[], bool]) -> None:
-        self._settings, self._is_stopping = settings, is_stopping
+    def __init__(self, settings: Callable[[], Settings], is_stopping: Callable[[], bool]) -> None:
+        self._present_settings, self._settings, self._is_stopping = (
+            settings,
+            settings(),
+            is_stopping,
+        )
         self._review = LabelReview()
         self._lock = threading.Lock()
         self._latest: Future[list[SuspectLabel]] | None = None
@@ -57,7 +61,8 @@ class Reviewer:
         return not self._is_awaited and (offset != self._offset or review.exception() is not None)
 
     def _run(self, review: Future[list[SuspectLabel]]) -> None:
-        settings = self._settings
+        if (settings := self._present_settings()) is not self._settings:  # the classes have changed
+            self._settings, self._review = settings, LabelReview()
         try:
             with stored_holdout(settings.state_dir, settings, self._check_running) as holdout:
                 review.set_result(self._review.suspects(holdout))

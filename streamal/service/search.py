@@ -98,7 +98,7 @@ class Search:
 
     def queue(self, ids: Sequence[str]) -> int:
         """Ask about examples, outside the budget. Gives the number that were not open already."""
-        found = self._named(ids).values()
+        found = self.named(ids).values()
         queries = self._engine.ask([each.example for each in found], [each.id for each in found])
         self._replica.send_and_wait(Topic.QUERIES, self._replica.query_records(queries))
         return len(queries)
@@ -111,7 +111,7 @@ class Search:
         An audit item that awaits a person is refused: answering those that a search has found, and
         not the others, would bias the quality figures.
         """
-        found, placed, refused = self._named(list(labels)), [], []
+        found, placed, refused = self.named(list(labels)), [], []
         at = self._replica.clock() if at is None else at
         for index, (id, value) in enumerate(labels.items()):
             if (each := found.get(id)) is None:
@@ -174,7 +174,7 @@ class Search:
         until = self._engine.forgotten_until([id for id, *_ in kept])
         return [(id, example) for id, at, example in kept if at > until.get(id, -np.inf)]
 
-    def _named(self, ids: Sequence[str]) -> dict[str, Found]:
+    def named(self, ids: Sequence[str]) -> dict[str, Found]:
         kept = self._remembered(self._replica.kept.find(ids)) if self._replica.kept else []
         held = dict(kept) | dict(self.recent()[::-1])
         found = {id: Found(id, held[id], None) for id in ids if id in held}

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import orjson
 
+from streamal.config.class_changes import ClassChange
 from streamal.config.settings import Settings
 from streamal.errors import InputError, StreamalError
 from streamal.inputs.records import Decoded, Decoder
@@ -55,10 +56,16 @@ class Service:
     """
 
     def __init__(self, settings: Settings, clock: Clock = time.time) -> None:
-        self.settings, self.clock = settings, clock
+        self._given, self.clock = settings, clock
+        self._started_engine: Engine | None = None
         self.metrics = Metrics(self.status)
         self.reports = Reports(settings.state_dir)
         self._lanes = itertools.count()
+
+    @property
+    def settings(self) -> Settings:
+        """Once it has been entered, with the deployment's rules and present classes."""
+        return self._started_engine.settings if self._started_engine else self._given
 
     def __enter__(self) -> Self:
         """Open the state directory and the log, or refuse. Catching up goes on in threads."""
@@ -67,15 +74,16 @@ class Service:
             ledger = resources.enter_context(closing(Ledger(self.settings.state_dir)))
             log = resources.enter_context(closing(open_log(self.settings, self.clock)))
             deployment = Deployment(self.settings, ledger, log)
-            self.settings = settings = deployment.settings
+            settings = deployment.settings
             Blinding(settings)  # refuses what cannot be hidden
             self._decoder, self._roles = Decoder(settings), Roles(settings)
             engine = Engine(settings, ledger, self._roles, lambda: can_replay(log), self.clock)
             resources.callback(engine.close)
+            self._started_engine = engine
             if (kept := open_kept(settings, self._roles)) is not None:
                 resources.callback(kept.close)
             deployment.publish_rules()
-            self._replica = Replica(settings, log, engine, ledger.offsets, kept)
+            self._replica = Replica(log, engine, ledger.offsets, kept)
             self._workers = Workers(self._replica, self.metrics)
             self._resources = resources.pop_all()
         return self
@@ -121,6 +129,13 @@ class Service:
     def task(self) -> Task:
         """A copy of the task, with the classes known now."""
         return self._engine().task()
+
+    def class_changes(self) -> list[ClassChange]:
+        """All that are on the labels topic by now, oldest first."""
+        return list(self._caught_up().engine.class_changes())
+
+    def send_class_change(self, change: ClassChange) -> None:
+        self._running().send_and_wait(Topic.LABELS, [wire.class_change_record(change)])
 
     def saved_model(self) -> SavedModel:
         """Raises InputError for a model that a file cannot hold."""
@@ -233,7 +248,7 @@ class Service:
         replica.send_and_wait(Topic.LABELS, records)
         return count
 
-    def undo(self, labeler: str, times: Sequence[float]) -> None:
+    def undo(self, labeler: str | None, times: Sequence[float]) -> None:
         """Retract what a labeler gave at these very times, even a null or what is yet to arrive."""
         spans = [
             Retraction(labeler=labeler, since=at - INSTANT, until=at + INSTANT) for at in times

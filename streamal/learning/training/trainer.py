@@ -16,6 +16,7 @@ from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import LabelStore
 from streamal.learning.models.base import Refit
 from streamal.learning.pipeline import Pipeline
+from streamal.learning.tasks import Task
 from streamal.learning.training.machine_weights import MachineWeights, differ
 from streamal.learning.training.rebuild import Rebuild, encode_rows, rows_of, study
 from streamal.messages import Example
@@ -43,6 +44,7 @@ class Trainer:
         self._settings, self._estimator = settings, estimator
         self._schema, self._store, self._waiting = schema, store, waiting
         self.pipeline = Pipeline(settings, schema.encoder, estimator)
+        self._next_task = self.pipeline.task
         self.recent = RecentWindow()
         self._stream_rows = self._overridden = 0
         self._machines = MachineWeights()
@@ -51,6 +53,11 @@ class Trainer:
         self._corrections: tuple[float, float] | None = None
         """The times of the first and the last correction that no pipeline reflects yet."""
         self._rebuild: Rebuild | None = None
+
+    @property
+    def task(self) -> Task:
+        """It knows the present classes, even while a pipeline with earlier ones is in use."""
+        return self.pipeline.task if self.pipeline.settings is self._settings else self._next_task
 
     @property
     def newest(self) -> Pipeline:
@@ -114,8 +121,13 @@ class Trainer:
         self._remember(rows)
         self._stream_rows = len(recent)
         self._watch_for_leaks(spread)
+        self.relearn(self._settings, self.task)
+
+    def relearn(self, settings: LearnerSettings, task: Task) -> None:
+        """Start a rebuild under these settings, whose classes `task` knows."""
+        self._settings, self._next_task, self._machines = settings, task, MachineWeights()
         for item in self._store.items(self._store.machine_answered_ids()):
-            self._machines.record(Change(None, item), self.pipeline.task)
+            self._machines.record(Change(None, item), task)
         self._start()
 
     def due_work(self, now: float, *, waits: bool = True) -> Refit | None:
@@ -152,7 +164,7 @@ class Trainer:
         """Say whether the labels of machine labelers must be learned again."""
         pipeline = self.pipeline
         for change in changes:
-            self._machines.record(change, pipeline.task)
+            self._machines.record(change, self.task)
             if change.before and change.overrides_machine:
                 self._overridden += 1
                 pipeline.discount(change.before)
@@ -174,7 +186,7 @@ class Trainer:
             return None
         answer = item.answer
         trust = (answer.labeler, answer.confidence) if item.is_machine_labelled else None
-        return self.pipeline.task.meaning(item.label), answer.source, trust, item.is_sampled
+        return self.task.meaning(item.label), answer.source, trust, item.is_sampled
 
     def _study(self, labelled: Sequence[Item]) -> list[Row]:
         """Infer field types from labelled items. Gives the rows to show the model as unlabeled.

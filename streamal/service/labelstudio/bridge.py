@@ -127,7 +127,7 @@ class Bridge:
     def _offer(self, count: int, control: Control) -> None:
         if count <= 0:
             return
-        classes = build_task(self._settings).classes
+        classes = build_task(self._service.settings).classes
         tasks: list[dict[str, Any]] = []
         for query in self._service.queue(count, {id for id, _ in self._answers}):
             guess = self._blinding.guess(query)

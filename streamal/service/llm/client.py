@@ -43,7 +43,7 @@ class ChatClient:
     """Threads may share it."""
 
     def __init__(self, settings: Settings) -> None:
-        self._model, self._prompt = settings.llm_model, Prompt(settings)
+        self._model = settings.llm_model
         key = settings.llm_key and settings.llm_key.get_secret_value().strip()
         self._http = httpx.Client(
             headers={b"Authorization": f"Bearer {key}".encode()} if key else {},
@@ -53,6 +53,15 @@ class ChatClient:
         url = httpx.URL(str(settings.llm_url))
         base = url.path.rstrip("/").removesuffix("/chat/completions")
         self._url = url.copy_with(path=f"{base}/chat/completions")
+        self._set_task(settings)
+
+    def follow(self, settings: Settings) -> None:
+        """The classes may have changed."""
+        if settings is not self._settings:
+            self._set_task(settings)
+
+    def _set_task(self, settings: Settings) -> None:
+        self._settings, self._prompt = settings, Prompt(settings)
         schema = {"name": "label", "strict": True, "schema": self._prompt.schema}
         options = {
             "temperature": 0,
@@ -67,7 +76,7 @@ class ChatClient:
         self._http.close()
 
     def ask(self, example: Example) -> Reply:
-        for options in self._option_sets:
+        for options in list(option_sets := self._option_sets):
             if (response := self._post(example, options)).status_code not in REFUSED:
                 break
         if not response.is_success:
@@ -83,7 +92,7 @@ class ChatClient:
             body = response.json()
         if not isinstance(body, dict) or (body.get("error") and not body.get("choices")):
             raise ChatFailure("its reply is no chat completion; check llm_url", 200)
-        self._option_sets = [options]
+        option_sets[:] = [options]
         counts = (_at(body, "usage", f"{name}_tokens") for name in ("prompt", "completion"))
         tokens = (each if isinstance(each, int) and each > 0 else 0 for each in counts)
         text = _text(_at(body, "choices", 0, "message", "content"))

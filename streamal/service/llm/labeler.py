@@ -125,6 +125,7 @@ class MachineLabeler:
         began, is_paid, is_over, is_answered = time.monotonic(), False, True, False
         try:
             if self._replica.engine.forgotten_until([call.id]).get(call.id, -1) < call.seen_at:
+                self._client.follow(self._replica.settings)
                 label, *tokens = self._client.ask(self._shown(call.example))
                 is_paid = True
                 self._note_reply(label, *tokens)

@@ -12,7 +12,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streamal.messages import CHOSEN, DISPUTED, Example, LabelValue
+from streamal.messages import CHOSEN, DISPUTED, Example, LabelValue, OneLabel
 from streamal.storage.ledger.cascade import SPENT
 from streamal.storage.ledger.cells import column
 from streamal.storage.ledger.words import matching
@@ -162,6 +162,17 @@ class Reports:
         sql = """SELECT label, count(*) FROM items
                  WHERE label IS NOT NULL AND example IS NOT NULL GROUP BY label"""
         return [(json.loads(label), count) for label, count in self._rows(sql)]
+
+    def spellings(self) -> list[OneLabel]:
+        """Each class as the answers that count have spelt it, whether or not they stand."""
+        sql = """SELECT DISTINCT value FROM (
+                     SELECT DISTINCT label FROM history WHERE cause IS NULL AND NOT is_retracted
+                 ), json_each(label)"""
+        return [name for (name,) in self._rows(sql)]
+
+    def erasures(self) -> int:
+        """A number that grows with every order to forget."""
+        return int(self._rows("SELECT coalesce(max(offset) + 1, 0) FROM forgotten")[0][0])
 
     def first_asked_at(self, since: float) -> float | None:
         ((first,),) = self._rows(f"SELECT min(asked_at) FROM {_ASKED}", since)

@@ -7,10 +7,11 @@ from pydantic import BaseModel, Field
 
 from streamal.config.base import unit_seconds
 from streamal.config.budget import Share
+from streamal.learning.cutoffs import ConfidenceReport
 from streamal.learning.evaluation.current_model import Evaluation
 from streamal.learning.evaluation.quality import QualityReport
 from streamal.learning.tasks import Task
-from streamal.messages import Target, Time
+from streamal.messages import NONE_OF_THESE, Target, Time
 from streamal.service.service import Service
 from streamal.service.status import Status
 from streamal.storage.ledger.reports import Reports
@@ -48,6 +49,10 @@ class Progress(BaseModel):
     evaluation: Evaluation | None = Field(description="Of today's model, with its learning curve")
     evaluation_reason: str | None = Field(description="Why there is no evaluation")
     evaluating: bool = Field(description="Whether a newer evaluation is being worked out")
+    pinned: bool = Field(description="Whether a pinned model serves, and not the evaluated one")
+    confidence: ConfidenceReport | None
+    decisions: dict[str, int] = Field(description="This replica's since it started, by who decided")
+    none_of_these: int = Field(description="The labels that say that no class fits")
     tallies: list[Tally]
     spend: Spend
     timeline: list[Moment]
@@ -57,20 +62,25 @@ class Progress(BaseModel):
 def report_progress(service: Service) -> Progress:
     reports, task = service.reports, service.task()
     status, now = service.status(), service.clock()
+    counted = tallies(reports, task)
     return Progress(
         labels=status.labels,
         quality=status.quality,
         evaluation=status.evaluation,
         evaluation_reason=status.evaluation_reason,
         evaluating=status.evaluating,
-        tallies=_tallies(reports, task),
+        pinned=status.pinned_version is not None,
+        confidence=status.confidence,
+        decisions=status.decisions.by if status.decisions else {},
+        none_of_these=sum(each.labels for each in counted if each.name == NONE_OF_THESE),
+        tallies=counted,
         spend=_spend(service, status, now),
         timeline=_timeline(reports, now),
         labelers=report_labelers(reports, task, service.settings)[:MAX_LABELERS],
     )
 
 
-def _tallies(reports: Reports, task: Task) -> list[Tally]:
+def tallies(reports: Reports, task: Task) -> list[Tally]:
     counts: Counter[Target] = Counter()
     for label, count in reports.label_counts():
         if (meaning := task.meaning(label)) is not None:

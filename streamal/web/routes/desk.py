@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from streamal.config.learner import TaskName
 from streamal.config.rules import FIELD_RULES
-from streamal.messages import MAX_NAME_LENGTH, Example, LabelValue, Name
+from streamal.messages import MAX_NAME_LENGTH, NONE_OF_THESE, Example, LabelValue, Name
 from streamal.service.blinding import Blinding
 from streamal.service.service import Service
 from streamal.web.access import Labeler, needs
@@ -27,15 +27,18 @@ class Overview(BaseModel):
     deployment: str = Field(description="Another deployment may use the same ids for other items")
     labeler: str
     has_token: bool
+    is_admin: bool
     open: int = Field(description="Open queries, and second opinions that this labeler could give")
     answered: int = Field(description="By this labeler")
     revision: str = Field(description="Changes with this labeler's history")
     presentation: str = Field(description="Changes with the settings for showing an example")
+    erasures: int = Field(description="Changes whenever something is forgotten")
     task: TaskName
     classes: list[str]
     can_add_classes: bool
     guidelines: str
     show_guess: bool
+    has_encoder: bool = Field(description="Whether examples can be searched by likeness")
     field_order: list[str]
     id_field: str
     image_hosts: list[str] = Field(description="Each as `scheme://host:port`, where `*` is any")
@@ -97,7 +100,7 @@ def router(service: Service) -> APIRouter:
     dispatcher, blinding = Dispatcher(service), Blinding(settings)
 
     @routes.get("")
-    def overview(names: LabelerNames) -> Overview:
+    def overview(caller: Labeler, names: LabelerNames) -> Overview:
         """The task, and the counts that a labeler sees."""
         name = names[0]
         answered = service.reports.answer_count(name)
@@ -106,15 +109,18 @@ def router(service: Service) -> APIRouter:
             deployment=service.deployment_id(),
             labeler=name,
             has_token=bool(settings.tokens),
+            is_admin=caller.role == "admin",
             open=service.open_queries() + len(second_opinions(service, names)),
             answered=answered,
             revision=_digest((answered, latest)),
             presentation=_digest(settings.model_dump(include=PRESENTATION)),
+            erasures=service.reports.erasures(),
             task=settings.task,
-            classes=service.task().classes,
+            classes=[name for name in service.task().classes if name != NONE_OF_THESE],
             can_add_classes=not settings.classes,
             guidelines=settings.guidelines,
             show_guess=settings.show_guess,
+            has_encoder=settings.text_encoder is not None,
             field_order=list(settings.field_order),
             id_field=settings.id_field,
             image_hosts=list(settings.image_hosts),
@@ -123,11 +129,11 @@ def router(service: Service) -> APIRouter:
         )
 
     @routes.post("/items", **takes(Hand))
-    def items(body: RawBody, names: LabelerNames) -> Deal:
+    def items(body: RawBody, caller: Labeler, names: LabelerNames) -> Deal:
         """Lease the best items that nobody else holds, and renew those in hand."""
         cards, losses = dispatcher.deal(names, read_as(Hand, body))
         lost = [each.id for each in losses]
-        return Deal(items=cards, lost=lost, losses=losses, overview=overview(names))
+        return Deal(items=cards, lost=lost, losses=losses, overview=overview(caller, names))
 
     @routes.post("/answers", **TAKES_LABELS, **GIVES_RECEIPT)
     def answers(body: RawBody, caller: Labeler, names: LabelerNames) -> Response:
