@@ -12,7 +12,8 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.label_efficiency import ENCODER, rows_of, sharing_an_encoder
-from streamal import Simulation
+from streamal import ActiveLearner, Simulation
+from streamal.messages import NONE_OF_THESE
 
 INTENTS = ("banking77", "clinc150")
 TABLES = {"pendigits": 5, "mnist5k": 5, "outdoor": 20}
@@ -63,8 +64,39 @@ def tables(data: Path, seeds: int) -> pd.DataFrame:
     )
 
 
+def replay(path: Path, answer: str | None, seed: int, **settings) -> dict:
+    """Twenty intents, which five more join for the last 1,000 examples unless `answer` is None."""
+    classes, rows = by_class(path, 25, seed)
+    old, rng = classes[:20], np.random.default_rng(seed)
+    stream = [row for row in rows if row["label"] in old][:3000]
+    new, joined = (
+        (row for row in rows if row["label"] in classes[20:]),
+        max(len(stream) - 1000, 600),
+    )
+    if answer:
+        stream[joined:] = [next(new) if rng.random() < 0.1 else row for row in stream[joined:]]
+    learner, fired = ActiveLearner(seed=seed, **settings), []
+    for at in range(0, len(stream), 100):
+        batch = stream[at : at + 100]
+        for query in learner.observe(batch, range(at, at + len(batch))).queries:
+            label = stream[int(query.id)]["label"]
+            learner.label(query.id, label if label in old or answer == "named" else answer)
+        if (report := learner.novel_share()) and report.is_rising:
+            fired.append(at + len(batch) - joined)
+    return {"fired": bool(fired), "after": min(fired, default=np.nan), "share": report.share}
+
+
+def alert(data: Path, seeds: int) -> pd.DataFrame:
+    runs = product((ENCODER, None), (None, NONE_OF_THESE, "named"), INTENTS, range(seeds))
+    return pd.DataFrame(
+        {"case": f"{'with the' if encoder else 'no'} encoder, new intents: {answer}, {name}"}
+        | replay(data / f"{name}.csv.gz", answer, seed, text_encoder=encoder)
+        for encoder, answer, name, seed in runs
+    )
+
+
 def main() -> None:
-    cases = {each.__name__: each for each in (intents, tables)}
+    cases = {each.__name__: each for each in (intents, tables, alert)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cases", nargs="*", default=list(cases))

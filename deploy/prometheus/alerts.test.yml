@@ -174,6 +174,18 @@ tests:
         eval_time: 90m
         exp_samples: []
 
+  - name: StreamalNovelExamples
+    interval: 1m
+    input_series:
+      - series: streamal_novel_alerts_total{job="bad"}
+        values: 0x10 1x90
+      - series: streamal_novel_alerts_total{job="good"}
+        values: 1x100
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamalNovelExamples", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{labels: '{job="bad"}', value: 1}]
+
   - name: StreamalFieldMissing
     interval: 1m
     input_series:

@@ -141,6 +141,15 @@ groups:
             The model adapts as answers arrive, so keep the queue answered. `streamal status`
             shows when it happened, and which fields moved if the inputs drifted too.
 
+      - alert: StreamalNovelExamples
+        expr: max by (job, namespace) (increase(streamal_novel_alerts_total[1h])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: A new kind of example has appeared in the stream.
+          runbook: >-
+            The page and `GET /v1/new` group the novel examples. If a group needs a class of its
+            own, add one and label its members. `streamal_novel_ratio` gives their share.
+
       - alert: StreamalFieldMissing
         expr: |
           max by (job, namespace, field) (streamal_field_missing_ratio)

@@ -19,6 +19,7 @@ from streamal.learning.frames import Examples, as_column, as_examples, as_ids, p
 from streamal.learning.labels.ids import ContentIds
 from streamal.learning.labels.memory import MemoryLabelStore
 from streamal.learning.loop import Ids, LearningLoop, Outcome, Stats
+from streamal.learning.novel_share import NoveltyReport
 from streamal.learning.pipeline import Pipeline
 from streamal.learning.predictions import Predictions
 from streamal.learning.tasks import Task
@@ -154,6 +155,12 @@ class ActiveLearner:
     @property
     def stats(self) -> Stats:
         return self._loop.stats(self._clock())
+
+    def novel_share(self) -> NoveltyReport | None:
+        """How much of the stream is of no known kind, and whether a new kind is appearing."""
+        if test := self._loop.due_novelty_test():
+            test()
+        return self.stats.novelty
 
     def fields(self) -> list[FieldReport]:
         """Each field seen so far, with how it is read and why."""

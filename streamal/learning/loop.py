@@ -4,7 +4,7 @@ It decides on queries but does not record them, and only reads its label store. 
 puts queries and labels in the store, and passes the changes to `record`.
 """
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from streamal.learning.labels.ids import content_hash
 from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import LabelStore
 from streamal.learning.models.priors.field import NAMING_ROWS, prior_notes
+from streamal.learning.novel_share import NovelShare, NoveltyReport
 from streamal.learning.pipeline import Pipeline
 from streamal.learning.predictions import Predictions
 from streamal.learning.selection.batch import ScreenedBatch
@@ -69,6 +70,8 @@ class Stats:
     relearning: bool
     confidence: ConfidenceReport | None
     """With `max_error`: how much the model decides alone, and at what error."""
+    novelty: NoveltyReport | None
+    """As `due_novelty_test` last found it."""
     class_cutoff: float | None
     """The probability from which the class of interest is predicted."""
 
@@ -91,6 +94,7 @@ class LearningLoop:
         self.strategy = choose_strategy(settings, self.trainer.pipeline.model.offers)
         self._selector = Selector(settings, self.strategy, replica)
         self.monitor = Monitor(build_task(settings), settings)
+        self._novel_share = NovelShare()
         self._serving = Serving(settings)
         self._backlog_age = settings.selection_params.backlog_age
         self._position = self._examples = self._asked = self._chosen = self._failures = 0
@@ -124,9 +128,11 @@ class LearningLoop:
         if not examples:
             return Outcome(predictions, [])
         self.monitor.drift.note_inputs(features, now)
+        self.pipeline.novelty.note_probabilities(live.untempered.probabilities)
+        self._novel_share.observe(live, features, self.pipeline.encoder.revision)
         first, round = self._position, self._round(now)
         self._position, self._examples = first + len(examples), self._examples + len(examples)
-        screens = self.pipeline.screen(self.strategy, live.untempered)
+        screens = self.pipeline.screen(self.strategy, live.untempered, examples)
         batch = ScreenedBatch(ids, examples, times, screens, first)
         self._selector.select(batch, served, round, is_backlog)
         if self._cascade:
@@ -236,6 +242,11 @@ class LearningLoop:
             work.run()
             work.apply()
 
+    def due_novelty_test(self) -> Callable[[], None] | None:
+        """Slow work that needs no lock, and updates the novel share in `stats`."""
+        pipeline = self.pipeline
+        return self._novel_share.due_test(pipeline.novelty.current, pipeline.encoder.revision)
+
     # State
 
     @property
@@ -261,6 +272,7 @@ class LearningLoop:
             budget_earned=self._selector.budget.allowed,
             relearning=self.trainer.is_relearning,
             confidence=self._serving.cutoffs.report(),
+            novelty=self._novel_share.report,
             class_cutoff=self._serving.cutoffs.class_cutoff,
         )
 

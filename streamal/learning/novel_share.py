@@ -1,13 +1,42 @@
-"""The share of the stream that is of no known kind, and whether it has risen."""
+"""The share of the stream that is of no known kind, and an alert for when new kinds appear.
+
+That share alone makes a poor alert: it moves with every label, and the first labels of a new kind
+hide the rest. So the alert counts the latest examples whose nearest neighbours are all among the
+latest too, which chance hardly ever brings about (as in Schilling's two-sample test, 1986).
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+from pydantic import BaseModel, Field
 
 from streamal.learning.arrays import Bools
+from streamal.learning.features.matrix import FeatureMatrix
+from streamal.learning.likeness import Points, nearest
+from streamal.learning.novelty import Novelty
 from streamal.learning.predictions import Predictions
+from streamal.learning.threads import one_thread
 from streamal.messages import NONE_OF_THESE
 
-NOVEL = 0.7
-"""An example counts as new from this novelty."""
+NOVEL, FAMILIAR = 0.7, 0.1
+"""An example counts as novel above the first novelty, and cannot be emerging below the second."""
+WINDOW, GAP, PAST, STEP = 500, 500, 2000, 100
+"""The latest rows, those before them, those that they are compared with, and rows a test."""
+KEPT = WINDOW + GAP + PAST
+BY_CHANCE, EMERGING = 0.004, 0.015
+"""The share of a steady stream that may look emerging, and the share that raises the alert."""
+
+
+class NoveltyReport(BaseModel):
+    """Of this replica's latest 500 examples."""
+
+    share: float = Field(description="Those that are novel, or likely to fit no class")
+    emerging: float = Field(description="Those that are like each other and like no earlier ones")
+    is_rising: bool = Field(description="Whether that shows a new kind of example")
+    alerts: int = Field(description="How often that has begun, since the start")
 
 
 def are_new(predictions: Predictions) -> Bools:
@@ -19,3 +48,64 @@ def _fit_no_class(predictions: Predictions) -> Bools:
     if predictions.probabilities is None or NONE_OF_THESE not in predictions.classes:
         return np.zeros(len(predictions), bool)
     return predictions.probabilities[:, predictions.classes.index(NONE_OF_THESE)] > 0.5
+
+
+class NovelShare:
+    """The stream only leaves its rows here. Whoever wants the figures has them worked out."""
+
+    def __init__(self) -> None:
+        self.report: NoveltyReport | None = None
+        self._fresh: deque[FeatureMatrix] = deque()
+        self._unfit: deque[bool] = deque(maxlen=WINDOW)
+        self._count, self._revision, self._tested = 0, -1, (-1, FeatureMatrix())
+        self._earlier: deque[float] = deque([0.0], maxlen=50)
+
+    def observe(self, predictions: Predictions, rows: FeatureMatrix, revision: int) -> None:
+        """`revision` is the encoder's. Rows of different ones cannot be compared."""
+        if revision != self._revision:
+            self._fresh, self._count, self._revision = deque(), 0, revision
+        self._unfit.extend(_fit_no_class(predictions)[-WINDOW:].tolist())
+        self._fresh.append(
+            rows.bare().take(slice(-KEPT, None)) if len(rows) > KEPT else rows.bare()
+        )
+        self._count += len(self._fresh[-1])
+        while self._count - len(self._fresh[0]) >= KEPT:
+            self._count -= len(self._fresh.popleft())
+
+    def due_test(self, novelty: Novelty, revision: int) -> Callable[[], None] | None:
+        """Slow work that updates `report`. One at a time may run while the stream goes on."""
+        if self._count < STEP or novelty.base is None or revision != self._revision:
+            return None
+        fresh, self._fresh, self._count = list(self._fresh), deque(), 0
+        return partial(self._test, fresh, np.array(self._unfit), novelty, revision)
+
+    @one_thread
+    def _test(
+        self, fresh: list[FeatureMatrix], unfit: Bools, novelty: Novelty, revision: int
+    ) -> None:
+        rows = FeatureMatrix.join(
+            [self._tested[1], *fresh] if self._tested[0] == revision else fresh
+        )
+        self._tested = revision, rows.take(slice(-KEPT, None))
+        levels = novelty(latest := rows.take(slice(-WINDOW, None)))
+        unfit, emerging = unfit[-len(latest) :], 0.0
+        if (before := len(rows) - WINDOW) >= WINDOW:
+            metric = novelty.neighbours.metric
+            past = rows.take(slice(min(max(before - GAP, WINDOW), PAST)))
+            count = math.ceil(math.log(BY_CHANCE, WINDOW / (WINDOW + len(past))))
+            points = Points.of(metric(past)), Points.of(vectors := metric(latest))
+            places, _ = nearest(vectors, points, count + 1)  # a row is its own nearest
+            emerging = float(
+                np.mean((places >= len(past)).all(axis=1) & ((levels > FAMILIAR) | unfit))
+            )
+        # In a stream that always drifts, the latest rows are always alike.
+        is_rising = emerging > EMERGING + 2 * float(np.median(self._earlier))
+        self._earlier.append(emerging)
+        was_rising, alerts = (self.report.is_rising, self.report.alerts) if self.report else (0, 0)
+        is_rising |= bool(was_rising and emerging > EMERGING / 2 + 2 * np.median(self._earlier))
+        self.report = NoveltyReport(
+            share=np.mean((levels > NOVEL) | unfit),
+            emerging=emerging,
+            is_rising=is_rising,
+            alerts=alerts + (is_rising and not was_rising),
+        )

@@ -117,6 +117,16 @@ READINGS = (
         lambda s: _counts(s.classes, s.predictions),
         ("class",),
     ),
+    Reading(
+        "novel_ratio",
+        "Share of the latest examples that are novel, or likely to fit no class",
+        lambda s: s.novelty.share if s.novelty else None,
+    ),
+    Reading(
+        "novel_alerts_total",
+        "Times that a new kind of example has appeared",
+        lambda s: s.novelty.alerts if s.novelty else 0,
+    ),
     Reading("threshold", "Score above which an example is asked about", lambda s: s.threshold),
     Reading(
         "queries_total", "Labels that this replica asked for within the budget", lambda s: s.asked

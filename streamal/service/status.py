@@ -9,6 +9,7 @@ from streamal.learning.evaluation.drift import DriftReport
 from streamal.learning.evaluation.quality import QualityReport
 from streamal.learning.evaluation.rare_class import ClassOfInterest
 from streamal.learning.features.reports import FieldReport
+from streamal.learning.novel_share import NoveltyReport
 from streamal.learning.tasks.estimates import Estimate
 
 
@@ -91,6 +92,9 @@ class Status(BaseModel):
     decisions: DecisionsReport | None = Field(None, description="With `decisions_topic`")
     llm: LanguageModelReport | None = Field(description="With `llm_url`")
     drift: DriftReport
+    novelty: NoveltyReport | None = Field(
+        description="Null until a label and 100 examples have come"
+    )
     fields: list[FieldReport]
     notes: list[str] = Field(description="Such as a pattern in the settings that matches no field")
     rules: Rules = Field(description="What commands follow")

@@ -147,3 +147,28 @@ def test_none_of_these_alone_gives_no_prediction_and_is_no_class_among_several()
         each.teach({"x": 1}, "(None of these)")
     assert learner.predict({"x": 1}).values == [None]
     assert several.task.classes == []
+
+
+@pytest.mark.parametrize("make", [texts, points])
+@pytest.mark.parametrize("joins", [False, True])
+def test_the_alert_fires_when_a_kind_joins_the_stream_and_not_otherwise(make, joins):
+    learner, known = ActiveLearner(budget="2%"), set(make([0, 1, 2], 50)[1])
+    rows, labels = map(
+        list.__add__, make([0, 1, 2], 2000), make([0, 1, 2] * 3 + [3] * joins, 1000, 1)
+    )
+    alerts = []
+    for at in range(0, 3000, 250):
+        for query in learner.observe(rows[at : at + 250], ids=range(at, at + 250)).queries:
+            label = labels[int(query.id)]
+            learner.label(query.id, label if label in known else NONE_OF_THESE)
+        alerts.append(report.alerts if (report := learner.novel_share()) else 0)
+    assert (alerts[7], alerts[-1]) == (0, joins)
+    new_share = np.mean([label not in known for label in labels[-500:]])
+    assert new_share - 0.02 <= report.share <= new_share + 0.07
+
+
+def test_nonsense_gets_the_shares_of_the_stream_and_not_of_the_picked_labels():
+    learner = ActiveLearner()
+    learner.teach(*texts([0, 1], 60))
+    learner.observe(texts([0] * 9 + [1], 1000, 1)[0])
+    assert learner.predict({"text": "zzxq"})[0].probabilities["t0"] == pytest.approx(0.9, abs=0.05)

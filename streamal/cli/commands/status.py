@@ -66,6 +66,9 @@ def _lines(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if classes := status["classes"]:
         yield "Classes", ", ".join(classes[:10]) + (f", … ({len(classes)})" if classes[10:] else "")
     yield from _quality(status)
+    if novelty := status.get("novelty"):
+        warning = "; a new kind of example is appearing" * novelty["is_rising"]
+        yield "Novel", f"{novelty['share']:.0%} of the latest examples{warning}"
     if status["drift"]["latest"]:
         drift = status["drift"]["latest"][-1]
         yield "Drift", f"last seen at {drift['at'][:19]}Z, in the {drift['source']}"

@@ -111,7 +111,9 @@ def _screen(table: FittedTable, strategy: Strategy, pool: Ints) -> Floats:
     screens = np.empty(len(pool))
     for start in range(0, len(pool), SCREENED_AT_ONCE):
         part = slice(start, start + SCREENED_AT_ONCE)
-        screens[part] = table.pipeline.screen(strategy, table.predict(pool[part]).distribution)
+        rows = table.features.take(pool[part])
+        predicted = table.pipeline.model.predict(rows, table.pipeline.clock.now)
+        screens[part] = table.pipeline.screen(strategy, predicted, rows.examples)
     return screens
 
 
