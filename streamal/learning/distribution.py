@@ -21,6 +21,8 @@ class PredictiveDistribution:
     """Whether each class has a probability of its own, so that they need not sum to 1."""
     has_prior: Bools | None = None
     """(rows,). True where a prior was used, and so there is a prediction even with no label."""
+    empty: Floats | None = None
+    """(rows,). For several classes an example: the chance that it has none, once that is known."""
 
     @property
     def outputs(self) -> Floats:

@@ -57,7 +57,13 @@ def build_model(
         model = Stack(likelihood_of(task), settings.seed, {}, task.classes, member)
     if isinstance(model, Stack):
         model.priors = priors
+        if task.link == "softmax" and settings.class_of_interest is not None:
+            model.rare_class = partial(_column, task, settings.class_of_interest)
     return model
+
+
+def _column(task: Task, label: str) -> int | None:
+    return task.classes.index(name) if (name := task.meaning(label)) in task.classes else None
 
 
 def _build(

@@ -1,6 +1,6 @@
 """A batch of labels, in the one shape that every model takes, and a bounded sample of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from typing import Any
@@ -63,13 +63,9 @@ class Labels:
 
     @classmethod
     def join(cls, parts: Sequence["Labels"]) -> "Labels":
-        """Their examples stay, if every part has them."""
         if len(parts) < 2:
             return parts[0] if parts else cls()
-        features = FeatureMatrix.join([part.features for part in parts])
-        if all(len(part.features.examples) == len(part) for part in parts):
-            examples = [example for part in parts for example in part.features.examples]
-            features = replace(features, examples=examples)
+        features = join_with_examples([part.features for part in parts])
         columns = (np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS[1:])
         return cls(features, join_widening([part.targets for part in parts], -1), *columns)
 
@@ -106,6 +102,12 @@ class Labels:
 _COLUMNS = [each.name for each in fields(Labels)][1:]
 
 
+def join_with_examples(parts: Sequence[FeatureMatrix]) -> FeatureMatrix:
+    """The examples stay, if every part has them."""
+    joined, examples = FeatureMatrix.join(parts), [each for part in parts for each in part.examples]
+    return replace(joined, examples=examples) if len(examples) == len(joined) else joined
+
+
 def join_widening(parts: Sequence[Floats], missing: float = 0) -> Floats:
     """Stack arrays, of which the narrower lack their last columns."""
     joined = np.full((sum(map(len, parts)), max(part.shape[1] for part in parts)), 1.0 * missing)
@@ -137,7 +139,8 @@ class LabelSample:
         self._blocks, self._loose = [Labels.join(self.parts)], []
         return self._blocks[0]
 
-    def add(self, labels: Labels) -> None:
+    def add(self, labels: Labels, weigh: Callable[[Labels], Labels] = lambda each: each) -> None:
+        """If some must go, those that `weigh` finds light are the likeliest to."""
         self._loose.append(labels)
         if len(self._loose) > _LOOSE_PARTS:
             self._blocks.append(Labels.join(self._loose))
@@ -150,13 +153,13 @@ class LabelSample:
         self._row_bytes = max(self._row_bytes, 8 * (numbers + categories) + 4 * embeddings)
         size = self._held * self._row_bytes + 8 * self._tokens
         if (fullness := max(self._held / self._size, size / self._room)) > 1.1:
-            self._keep(int(self._held / fullness))
+            self._keep(int(self._held / fullness), weigh)
 
-    def _keep(self, count: int) -> None:
+    def _keep(self, count: int, weigh: Callable[[Labels], Labels]) -> None:
         """Choose among the labels before joining their features, as all may not fit in memory."""
         parts = self.parts
         plain = Labels.join([replace(part, features=FeatureMatrix()) for part in parts])
-        is_kept = np.isin(np.arange(len(plain)), plain.choose(count))
+        is_kept = np.isin(np.arange(len(plain)), weigh(plain).choose(count))
         marks = np.split(is_kept, np.cumsum(list(map(len, parts)))[:-1])
         kept = Labels.join([part.where(each) for part, each in zip(parts, marks, strict=True)])
         self._blocks, self._loose = [kept], []

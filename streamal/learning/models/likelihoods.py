@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -109,8 +108,9 @@ class Categorical(Likelihood):
 
     def pooled(self, own: Link, weights: Weights) -> Link:
         assert isinstance(own, LogLinearPool)
-        alone = float(own.weights[0])
-        return replace(own, weights=weights.weights, sure_lead=weights.sure_lead, sure_weight=alone)
+        return LogLinearPool(
+            weights.weights, own.floor, own.knee, weights.sure_lead, float(weights.sure_weight)
+        )
 
 
 class Gaussian(Likelihood):

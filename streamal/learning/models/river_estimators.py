@@ -176,7 +176,7 @@ class GPClassifier(_GPEstimator, base.Classifier):
     def _probabilities(self, rows: Sequence[Row]) -> Floats:
         shares = self._distribution(rows).probabilities
         assert shares is not None
-        return shares
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))  # as River expects
 
 
 class GPRegressor(_GPEstimator, base.Regressor):

@@ -4,75 +4,40 @@ The members are one online model, which is the Gaussian process unless the user 
 the batch learners that go with the process, and the priors.
 """
 
-from collections.abc import Mapping, Sized
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from collections import deque
+from collections.abc import Callable, Mapping, Sized
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from streamal.config.model import DefaultParams
 from streamal.learning.arrays import Floats
-from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.encoder import Encoder
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.paths import value_at
 from streamal.learning.features.scaling import Scale
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
 from streamal.learning.models.base import Model, Predictor, Refit
-from streamal.learning.models.batch.ensemble import BatchLearners, Ensemble
+from streamal.learning.models.batch.ensemble import Ensemble
+from streamal.learning.models.calibration import Calibration
 from streamal.learning.models.gp.process import Process
-from streamal.learning.models.gp.rebuild import Build
+from streamal.learning.models.gp.rebuild import UNLABELED_ROWS, Build
 from streamal.learning.models.labels import Labels, LabelSample, join_widening
 from streamal.learning.models.likelihoods import Likelihood
-from streamal.learning.models.links import Link, softmax
-from streamal.learning.models.members import ONLINE, Members, OtherModel
+from streamal.learning.models.members import Members, OtherModel
+from streamal.learning.models.pooling import Pool, Shares, StackPredictor, padded, weigh
 from streamal.learning.models.priors.base import (
-    ClassPool,
-    Forecaster,
     Prior,
-    ValuePool,
     WeightedPrior,
-    floored_logs,
 )
 from streamal.learning.models.sampling import Weighing
-from streamal.learning.models.stacking import LEAST_SHARE, Weights
 
 BULK_SHARE, BULK_LABELS = 1 / 3, 10
 """When this share of the labels came at once, the forecasts so far say little of the new fit."""
-FEWEST_LABELS = 6
-LEAST_SAVING = 0.5
-"""The log loss over all labels that a batch learner must save, however few they are."""
-TRUST, SURE_LABELS = 2.0, 30
-"""The log-odds that a prior is of use, and the labels after which a low weight is no chance."""
 OTHER_LABELS = 5000
 """The labels that are kept for another model's backtest, with their examples."""
 USUAL_ROWS = 4000
-
-
-@dataclass(frozen=True)
-class StackPredictor(Predictor):
-    kind: ClassVar[str] = "stack"
-    learners: Predictor
-    priors: tuple[WeightedPrior, ...] = ()
-
-    def predict(self, features: FeatureMatrix) -> PredictiveDistribution:
-        distribution = self.learners.predict(features)
-        for each in self.priors:
-            distribution = each.pooled(distribution, each.forecast(features, distribution))
-        return distribution
-
-
-@dataclass(frozen=True)
-class Say:
-    """The members that are consulted, and their weights."""
-
-    names: tuple[str, ...] = ()
-    """Of the batch learners."""
-    batch: BatchLearners | None = None
-    weights: Weights | None = None
-    """Of the online member and those. With none, it predicts by its own link."""
-    pools: dict[Prior, ClassPool | ValuePool | None] = field(default_factory=dict)
-    """None for a prior that has lost its say. One that is not here has yet to be judged."""
 
 
 class Stack(Model):
@@ -93,6 +58,8 @@ class Stack(Model):
         self._online = other or Process(likelihood, given, self._rng.spawn(1)[0], precise=precise)
         self.offers = self._online.offers
         self.priors: list[Prior] = []
+        self.rare_class: Callable[[], int | None] | None = None
+        """Gives the column of the class of interest, once that is known."""
         strata = 2 if Capability.PROBABILITIES in likelihood.capabilities else 1
         self._weighing = self._fitted_with = Weighing(given.taught_surplus, np.zeros((4, strata)))
         size = OTHER_LABELS if other else given.max_labels
@@ -101,11 +68,15 @@ class Stack(Model):
         self._width = 0
         self._widen(np.empty((0, 1)))
         self._members = Members(given, Ensemble(given, likelihood, Scale.fit(FeatureMatrix(), 0)))
-        self._say = Say()
+        self._pool = Pool(likelihood)
         self._unscored: list[tuple[Labels, Floats]] = []
         """The labels since the last refit, with the online member's forecasts of them."""
         self._weighed_at, self._weighed_with = 0, self._online.build
         self._has_news = self._needs_backtest = self._online_went_last = False
+        self._time, self._telling = 0.0, 0
+        """The time of the latest label, and the labels that were no surplus."""
+        self._recent_rows, self._recent = 0, deque[FeatureMatrix]()
+        """Unlabeled rows with the fields that the priors read, which the process does not keep."""
         self._seen: dict[Prior, Floats] = {}
         """Each prior's forecasts before the first label."""
 
@@ -119,6 +90,11 @@ class Stack(Model):
 
     def observe(self, features: FeatureMatrix) -> None:
         self._online.observe(features)
+        if isinstance(self._online, Process) and any(prior.field for prior in self.priors):
+            self._recent.append(self._kept(features.take(slice(-UNLABELED_ROWS // 2, None))))
+            self._recent_rows += len(self._recent[-1])
+            while self._recent_rows - len(self._recent[0]) >= 2 * UNLABELED_ROWS:
+                self._recent_rows -= len(self._recent.popleft())
         for prior in self.priors:
             prior.observe(features)
             self._widen(np.empty((0, 1)))
@@ -133,16 +109,17 @@ class Stack(Model):
         strata, lots = self._likelihood.strata(labels.targets), self._rng.random(len(labels))
         labels = replace(labels, features=self._kept(labels.features), strata=strata, lots=lots)
         labels = labels[np.arange(len(labels))]  # a copy, which frees the caller's batch
-        self._labels.add(labels)
         self._weighing, self._has_news = self._weighing.after(labels), True
+        self._labels.add(labels, self._weighing)
+        self._time = max(self._time, float(labels.times.max()))
         self._widths = tuple(map(max, self._widths, labels.features.widths))
         self._widen(labels.targets)
         forecasts, failed = self._online.learn(labels, self._weighing)
-        total = self._labels.total
-        if total - self._weighed_at > max(BULK_SHARE * total, BULK_LABELS):
+        telling = np.flatnonzero(~self._weighing(labels).is_surplus)
+        self._telling += len(telling)
+        if self._telling - self._weighed_at > max(BULK_SHARE * self._telling, BULK_LABELS):
             self._needs_backtest, self._unscored = True, []
-        elif forecasts is not None and total > len(labels):
-            telling = np.flatnonzero(~self._weighing(labels).is_surplus)
+        elif forecasts is not None and self._labels.total > len(labels):
             self._unscored.append((labels[telling], forecasts[telling]))
             del self._unscored[: -self._params.pool_labels]
         return failed
@@ -161,8 +138,9 @@ class Stack(Model):
         return refit or self._due_weighing()
 
     def predictor(self, time: float) -> Predictor:
-        learners = self._online.predictor(time, self._say.batch, self._link())
-        return StackPredictor(learners, self._weighted_priors())
+        link, priors = self._pool.link(self._online.build.link), self._priors()
+        learners = self._online.predictor(time, self._pool.batch, link)
+        return StackPredictor(learners, priors, self._calibration(priors))
 
     def examine(
         self,
@@ -172,14 +150,15 @@ class Stack(Model):
         needs: frozenset[Capability],
     ) -> AcquisitionInput:
         """The covariances and a committee's votes stay those of the online member."""
-        found = self._online.examine(
-            candidates, pending, time, needs, self._say.batch, self._link()
-        )
-        for each in self._weighted_priors():
+        link, priors = self._pool.link(self._online.build.link), self._priors()
+        found = self._online.examine(candidates, pending, time, needs, self._pool.batch, link)
+        for each in priors:
             forecast = each.forecast(candidates, found.distribution)
             found.distribution = pooled = each.pooled(found.distribution, forecast)
             if found.posterior is not None:
                 found.posterior = each.pool.posterior(found.posterior, forecast, pooled)
+        if calibration := self._calibration(priors):
+            found.distribution = calibration(found.distribution)
         return found
 
     def _widen(self, targets: Floats) -> None:
@@ -194,20 +173,20 @@ class Stack(Model):
         examples = features.examples if names else ()
         return replace(features, examples=[{n: value_at(e, n) for n in names} for e in examples])
 
-    def _link(self) -> Link:
-        own, weights = self._online.build.link, self._say.weights
-        return own if weights is None else self._likelihood.pooled(own, weights)
+    def _calibration(self, priors: Sized) -> Calibration | None:
+        """Another model's probabilities are its own affair, and so are a prior's at first."""
+        if isinstance(self._online, OtherModel) or not self._labels.total:
+            return None
+        return self._pool.calibration_at(self._telling, priors)
 
-    def _weighted_priors(self) -> tuple[WeightedPrior, ...]:
+    def _priors(self) -> tuple[WeightedPrior, ...]:
         found, has_labels = [], self._labels.total > 0
         for prior in self.priors:
-            own, theirs = prior.start
-            is_class = self._likelihood.has_classes
-            start = ClassPool(max(own, LEAST_SHARE), theirs) if is_class else ValuePool(own, theirs)
-            if (pool := self._say.pools.get(prior, start)) and (ready := prior.forecaster()):
-                seen = self._seen.get(prior, np.empty((0, 0)))
-                is_usual = len(seen) and not has_labels
-                usual = _padded(seen, self._width).mean(axis=0)[None] if is_usual else None
+            if (pool := self._pool.of_prior(prior)) and (ready := prior.forecaster()):
+                seen = () if has_labels else self._seen.get(prior, ())
+                usual = (
+                    padded(np.asarray(seen), self._width).mean(axis=0)[None] if len(seen) else None
+                )
                 found.append(WeightedPrior(ready, pool, has_labels, usual))
         return tuple(found)
 
@@ -218,10 +197,10 @@ class Stack(Model):
             return None
         self._has_news, ensemble, width = False, members.ensemble, self._width
         shape = *self._widths, width * isinstance(online, Build)
-        names = ensemble.due(total, shape, self._say.names)
-        if not names and self._say.names and self._weighing.has_leapt_since(self._fitted_with):
-            names = list(self._say.names)
-        is_due = total - self._weighed_at > self._params.rebuild_growth * total
+        names = ensemble.due(total, shape, self._pool.names)
+        if not names and self._pool.names and self._weighing.has_leapt_since(self._fitted_with):
+            names = list(self._pool.names)
+        is_due = self._telling * (1 - self._params.rebuild_growth) > self._weighed_at
         if not (names or is_due or online is not self._weighed_with):
             return None
         backtests = self._needs_backtest or not set(names) <= set(ensemble.members)
@@ -230,91 +209,30 @@ class Stack(Model):
         self._fitted_with = weighing if names else self._fitted_with
         unscored, parts, rng = self._unscored, self._labels.parts, self._rng.spawn(1)[0]
         self._unscored, self._needs_backtest = [], False
-        self._weighed_at, self._weighed_with = total, online
+        self._weighed_at, self._weighed_with = self._telling, online
         priors = {prior: ready for prior in self.priors if (ready := prior.forecaster())}
+        shares, telling = self._shares(online) if isinstance(online, Build) else None, self._telling
 
-        def fit() -> tuple[Members, Say]:
+        def fit() -> tuple[Members, Pool]:
             new = members.scored(*Members.joined(unscored)) if unscored else members
             every = Labels.join(parts) if names or backtests else Labels()
             if backtests:
                 new = new.backtested(every, weighing, names, online, width, rng)
             if names:
                 new = new.refitted(weighing(every), total, names, online, width, rng)
-            return new, weigh(new, priors, online.link, new.counts(weighing, online.change_point))
+            counts = new.counts(weighing, online.change_point)
+            pool = weigh(new, priors, online.link, counts, telling)
+            return new, shares.matched(pool, priors, telling) if shares else pool
 
         return Refit(fit, self._adopt)
 
-    def _adopt(self, fitted: tuple[Members, Say]) -> None:
-        self._members, self._say = fitted
+    def _shares(self, build: Build) -> Shares | None:
+        rare = self.rare_class() if self.rare_class else None
+        if not (self._labels.total and len(build.unlabeled) and (build.plain or rare is not None)):
+            return None
+        deviation = 0 if rare is None else build.share_deviation(self._time)
+        rows = list(self._recent) or [build.unlabeled]
+        return Shares(build, build.fit.mean(self._time), rows, rare, deviation)
 
-
-def weigh(members: Members, priors: dict[Prior, Forecaster], own: Link, counts: Floats) -> Say:
-    """Drop the weakest batch learner while that costs little, and then each useless prior."""
-    if len(rows := np.flatnonzero(counts)) < FEWEST_LABELS or not members.forecasts[ONLINE].size:
-        return Say()
-    likelihood, labels, counts = members.ensemble.likelihood, members.labels[rows], counts[rows]
-    forecasts: dict[Any, Floats] = {name: each[rows] for name, each in members.forecasts.items()}
-    if priors:
-        _add_priors(forecasts, priors, labels.features, own, likelihood.has_classes)
-
-    def solve(names: list[str], kept: list[Prior]) -> Weights:
-        start = [1.0]
-        for prior in kept:
-            start = [*(max(prior.start[0], LEAST_SHARE) * each for each in start), prior.start[1]]
-        parts = [forecasts[each] for each in (ONLINE, *names, *kept)]
-        return likelihood.weigh(parts, labels.targets, counts, own, start)
-
-    names, kept = list(members.ensemble.members), list(priors)
-    best, gain = solve(names, kept), max(members.params.pool_gain, LEAST_SAVING / counts.sum())
-    while names:
-        weakest = names[int(best.weights[1 : 1 + len(names)].argmin())]
-        fewer = solve(others := [name for name in names if name != weakest], kept)
-        if fewer.loss > best.loss + gain:
-            break
-        names, best = others, fewer
-    for prior in priors if likelihood.has_classes else ():
-        without = solve(names, rest := [each for each in kept if each is not prior])
-        least = prior.least_weight if len(rows) >= SURE_LABELS else LEAST_SHARE
-        is_weak = best.weights[kept.index(prior) - len(kept)] < least
-        if is_weak or without.loss + TRUST / counts.sum() < best.loss:
-            kept, best = rest, without
-
-    # Each prior is pooled with what comes before it, which must also stand alone for the rows
-    # that the prior knows nothing of. So all weights but the last pair's are made to sum to 1.
-    learners, theirs = np.split(best.weights, [len(best.weights) - len(kept)])
-    total = float(learners[0] / own.weights[0] + learners[1:].sum())
-    pools: dict[Prior, ClassPool | ValuePool | None] = dict.fromkeys(priors)
-    if kept:
-        learners = learners / total if total else np.r_[1.0, learners[1:]]
-    for prior, weight in zip(kept, theirs.tolist(), strict=True):
-        whole = 1 if prior is kept[-1] else total + weight
-        pools[prior] = (
-            ClassPool(total / whole, weight / whole)
-            if likelihood.has_classes
-            else ValuePool(total, weight, best.offset, best.spread)
-        )
-        total += weight
-    return Say(tuple(names), members.ensemble.only(names), best._replace(weights=learners), pools)
-
-
-def _add_priors(
-    forecasts: dict[Any, Floats],
-    priors: dict[Prior, Forecaster],
-    rows: FeatureMatrix,
-    own: Link,
-    has_classes: bool,
-) -> None:
-    """A prior sees no label, so it needs no log. Where it is silent, the online member speaks."""
-    theirs = {prior: ready.forecast(rows) for prior, ready in priors.items()}
-    width = max(forecasts[ONLINE].shape[1], *(each.outputs.shape[1] for each in theirs.values()))
-    forecasts |= {name: _padded(each, width) for name, each in forecasts.items()}
-    alone = own.weights[0] * forecasts[ONLINE]
-    for prior, each in theirs.items():
-        outputs = (
-            floored_logs(each.completed(softmax(alone)).outputs) if has_classes else each.outputs
-        )
-        forecasts[prior] = np.where(each.is_given[:, None], outputs, alone)
-
-
-def _padded(outputs: Floats, width: int) -> Floats:
-    return np.pad(outputs, ((0, 0), (0, width - outputs.shape[1])))
+    def _adopt(self, fitted: tuple[Members, Pool]) -> None:
+        self._members, self._pool = fitted

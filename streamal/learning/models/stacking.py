@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import stdtrit
+from scipy.special import expit, stdtrit
 
 from streamal.learning.arrays import Floats, Ints
 from streamal.learning.models.links import leads, softmax
@@ -45,6 +45,10 @@ class Weights(NamedTuple):
     """For values: the pool's large errors, against those of the process alone."""
     sure_lead: float | None = None
     """For classes: the process's lead above which the others have added next to nothing."""
+    sure_weight: float = 0.0
+    """Its weight above that lead, which makes it as sure there as the pool would be."""
+    shares: Floats | None = None
+    """For classes: the pool's forecasts."""
     offset: float = 0.0
     """For values: what a prior that has gone stale lacks."""
     spread: float | None = None
@@ -98,12 +102,13 @@ def softmax_stack(
             break
     alone = softmax(own * forecasts[0])[np.arange(len(classes)), classes]
     gains = counts * ((1 - alone) ** 2 - (1 - shares[classes, np.arange(len(classes))]) ** 2)
-    lead = (
-        _sure_lead(leads(forecasts[0]), gains)
-        if others and not priors and weights[0] > LEADING_SHARE * own
-        else None
-    )
-    return Weights(weights, loss / counts.sum(), sure_lead=lead)
+    found, by_process = Weights(weights, loss / counts.sum(), shares=shares.T), leads(forecasts[0])
+    if priors or not others or weights[0] <= LEADING_SHARE * own:
+        return found
+    if (lead := _sure_lead(by_process, gains)) is None or not (is_sure := by_process > lead).any():
+        return found
+    pooled = leads(np.tensordot(weights, forecasts[:, is_sure], 1))
+    return found._replace(sure_lead=lead, sure_weight=pooled.sum() / by_process[is_sure].sum())
 
 
 def _sure_lead(leads: Floats, gains: Floats) -> float | None:
@@ -122,7 +127,9 @@ def logistic_stack(logits: Floats, truths: Floats, counts: Floats, own: float) -
     pairs = np.stack([np.zeros_like(logits), logits], axis=2)
     each = np.repeat(counts, truths.shape[1])
     weights, loss, *_ = softmax_stack(pairs, truths.ravel().astype(np.intp), each, own)
-    return Weights(np.r_[weights[:-1], BIAS_UNIT * weights[-1]], loss * truths.shape[1])
+    shares = expit(weights @ logits).reshape(truths.shape)
+    weights[-1] *= BIAS_UNIT
+    return Weights(weights, loss * truths.shape[1], shares=shares)
 
 
 def least_squares_stack(errors: Floats, counts: Floats, priors: int = 0) -> Weights:
@@ -147,7 +154,8 @@ def least_squares_stack(errors: Floats, counts: Floats, priors: int = 0) -> Weig
     pooled, alone = np.quantile([left, typical * np.abs(errors[0])], COVERAGE, axis=1)
     loss = float(np.log(weights @ moments @ weights)) / 2
     narrowing = float(pooled / alone) if alone and not priors else 1.0
-    return Weights(weights, loss, narrowing, None, -offset * weights[-1], _spread(left, counts))
+    spread = _spread(left, counts)
+    return Weights(weights, loss, narrowing, offset=-offset * weights[-1], spread=spread)
 
 
 def _shrunk_mean(errors: Floats, counts: Floats) -> float:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,8 @@ class Multilabel(TaskWithClasses):
         return values
 
     def confidence(self, distribution: PredictiveDistribution, scores: Floats) -> Floats:
-        shares, chosen = distribution.probabilities, self._chosen(PredictiveDistribution(scores))
+        shares = distribution.probabilities
+        chosen = self._chosen(replace(distribution, probabilities=scores))
         assert shares is not None
         return np.asarray(np.where(chosen, shares, 1 - shares).prod(axis=1))
 
@@ -85,10 +87,17 @@ class Multilabel(TaskWithClasses):
         return totals.most_common()
 
     def _chosen(self, distribution: PredictiveDistribution) -> Bools:
-        """A class is predicted where missing it is expected to cost more than a false alarm."""
+        """A class is predicted where missing it is expected to cost more than a false alarm.
+
+        If none is, the likeliest class still is where it is likelier than having no class.
+        """
         shares, costs = distribution.probabilities, self.costs
         assert shares is not None
-        return (shares if costs is None else shares * costs[: shares.shape[1]]) > 1 - shares
+        chosen = (shares if costs is None else shares * costs[: shares.shape[1]]) > 1 - shares
+        if distribution.empty is not None:
+            rows = np.flatnonzero(~chosen.any(axis=1) & (shares.max(axis=1) > distribution.empty))
+            chosen[rows, shares[rows].argmax(axis=1)] = True
+        return chosen
 
 
 class MultilabelMetrics:

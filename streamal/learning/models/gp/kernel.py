@@ -38,6 +38,8 @@ class Hyperprior(NamedTuple):
     """Few columns allow finer shapes, so `sharpness` grows by this over their number squared."""
     precise: bool = False
     """Whether to compute in double precision even where single would do."""
+    passing: bool = True
+    """Whether there are changes that come and go. Only labels from the stream can show any."""
 
 
 SINGLE_PRECISION_NOISE = 2e-3
@@ -137,7 +139,10 @@ class Kernel:
         factors[Terms._fields.index("sharpness")] *= (
             1 + prior.narrowness / max(len(space.kinds), 2) ** 2
         )
-        self.terms = terms = Terms(*(factors * prior.medians).tolist())
+        terms = Terms(*(factors * prior.medians).tolist())
+        self.terms = terms = (
+            terms if prior.passing else terms._replace(local_drift=0, level_drift=0)
+        )
         relevance = np.exp(
             KIND_DEVIATION * self.state[FIRST_KIND + space.kinds]
             + FIELD_DEVIATION * self.state[FIRST_FIELD + space.fields]

@@ -98,7 +98,7 @@ class Process:
     def learn(self, labels: Labels, weighing: Weighing) -> tuple[Floats | None, int]:
         """Gives what it forecast for the labels, unless they are too many, and 0 failures."""
         labels = replace(labels, features=labels.features.bare())
-        self._labels.add(labels)
+        self._labels.add(labels, weighing)
         self._weighing = weighing
         self._sample.fade(np.exp(-len(labels) / self._params.sample_lifetime))
         self._since.append(labels)

@@ -15,7 +15,7 @@ from streamal.learning.models.gp.change_points import (
 )
 from streamal.learning.models.gp.fit import Fit
 from streamal.learning.models.gp.kernel import Kernel, Points
-from streamal.learning.models.gp.mean import PrevalenceCorrection
+from streamal.learning.models.gp.mean import PosteriorMean, PrevalenceCorrection
 from streamal.learning.models.gp.space import Located, Space
 from streamal.learning.models.gp.tuning import machine_weight, spread_over, tune
 from streamal.learning.models.labels import Labels
@@ -77,6 +77,9 @@ class Build:
     drifts: bool
     batch_labels: int
     """See `Model.batch_labels`. It is small if the labels are few, or if they fade quickly."""
+    plain: PosteriorMean | None
+    """The mean without the surplus labels, if there are any."""
+    surplus_classes: list[int]
 
     @property
     def link(self) -> Link:
@@ -89,6 +92,13 @@ class Build:
     @property
     def machine_weight(self) -> float:
         return self.tuning.machine_weight
+
+    def share_deviation(self, time: float) -> float:
+        """How unsure the posterior is of an output's mean over the stream."""
+        points = self.reference_points.at(time)
+        explained = self.fit.marginals(points)[0].explained.mean(axis=0)
+        variance = self.fit.kernel(points, points).mean() - explained @ explained
+        return float(np.sqrt(max(variance, 1e-6) * self.outputs.scale))
 
     def backtest(self, past: Labels, later: Labels, width: int) -> Floats:
         """What this kernel would have forecast of the `later` labels, one after another."""
@@ -124,6 +134,9 @@ class PosteriorRebuild:
     def run(self) -> Build:
         self.unweighed = _by_time(self.labels)
         self._weigh()
+        kernel = self.tuning.kernel
+        prior = kernel.prior._replace(passing=bool(self.labels.from_stream.any() or not self.total))
+        self.tuning = replace(self.tuning, kernel=Kernel(kernel.space, prior, kernel.state))
         if self.unless_unchanged is not None and not self._find_change():
             return self.unless_unchanged
         self._measure()
@@ -229,6 +242,7 @@ class PosteriorRebuild:
         unlabeled, is_surplus = self.sample.take(order[:UNLABELED_ROWS]), labels.is_surplus
         plain = labels if is_surplus.all() else labels.where(~is_surplus)
         fit, forecasts = _posterior(kernel, plain, outputs, self.width, room, params)
+        mean, classes = None, np.unique(labels.strata[is_surplus])
         if len(plain) < len(labels):
             # One-sided labels may show which fields matter, but not how common their class is.
             chosen = np.union1d(self._subset(labels), np.flatnonzero(is_surplus)[-RARE_LABELS:])
@@ -236,12 +250,10 @@ class PosteriorRebuild:
                 kernel, *self._located(labels[chosen]), 2 * params.tuning_steps, fields_only=True
             )
             rows = unlabeled if len(unlabeled) else plain.features
-            before, _ = fit.mean(now)(rows)
+            before, _ = (mean := fit.mean(now))(rows)
             fit, _ = _posterior(wider, labels, outputs, self.width, room, params)
             after, _ = fit.mean(now)(rows)
-            fit.correct(
-                PrevalenceCorrection.fit(np.unique(labels.strata[is_surplus]), before, after)
-            )
+            fit.correct(PrevalenceCorrection.fit(classes, before, after))
         rows = self.sample.take(order[: params.references])
         points = fit.place(rows, now)
         outputs.calibrate(forecasts, lambda: fit.variance_line(points))
@@ -260,6 +272,8 @@ class PosteriorRebuild:
             lifespan,
             drifts and bool(labels.from_stream.any()),
             max(int(at_once), 1),
+            mean,
+            classes.tolist(),
         )
 
 

@@ -39,6 +39,9 @@ class Forecast(NamedTuple):
 class Forecaster(ABC):
     """A prior as it was at one moment. Threads may share one."""
 
+    states_shares: ClassVar[bool] = False
+    """Whether its mean forecast is meant to say how common each class is."""
+
     @abstractmethod
     def forecast(self, features: FeatureMatrix) -> Forecast: ...
 

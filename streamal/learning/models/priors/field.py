@@ -43,6 +43,7 @@ class FieldReader(Forecaster):
     """Reads a class, a probability, an object or a list of probabilities, or a value."""
 
     kind: ClassVar[str] = "field"
+    states_shares: ClassVar[bool] = True
     field: str
     task: Task
     positive: str | None

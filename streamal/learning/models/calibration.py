@@ -1,0 +1,130 @@
+"""The last step of the stack, which makes its probabilities true of the stream.
+
+The members are weighed on picked labels, which are close calls and rich in rare classes. So the
+pool may be too sure while labels are few, and may take a rare class to be common.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.special import expit, logit
+
+from streamal.learning.arrays import Floats, Ints
+from streamal.learning.distribution import PredictiveDistribution
+from streamal.learning.models.links import softmax
+
+LINE_VARIANCES = np.array([0.25, 0.2]) ** 2
+"""Of the normal prior on the line's intercept and slope."""
+MEMORY, LEAST_MEMORY = 0.4, 40
+"""Forecasts fade over this share of the labels, or this number, as the model improves."""
+EARLY_LABELS = 18
+"""With so many labels, the logits are halved."""
+RARE, RARE_DEVIATION = 0.02, 1.3
+"""Before any label, a class of interest has about this share. The deviation is of its log-odds."""
+STATED_DEVIATION, STATED_TRUST = 0.3, 0.9
+"""The same around the share that a prior gives it, and the chance that the prior is so near."""
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Calibration:
+    line: Floats = field(default_factory=lambda: np.zeros(2))
+    """Its intercept and slope say what the log-odds z of the likeliest class lack."""
+    covariance: Floats = field(default_factory=lambda: np.diag(LINE_VARIANCES))
+    labels: float | None = None
+    """The labels learned. None where a prior makes up for their being few."""
+    shifted: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+    shifts: Floats = field(default_factory=lambda: np.empty(0))
+    """They move the log-odds of the `shifted` classes, most where those are least likely."""
+    empty_odds: float | None = None
+    """For several classes an example: multiplies the odds that it has none."""
+
+    @classmethod
+    def of_one_class(
+        cls, shares: Floats, classes: Ints, counts: Floats, total: int
+    ) -> "Calibration":
+        """Bayesian logistic regression on forecast `shares`, oldest first, of `total` labels."""
+        ages = np.arange(len(counts))[::-1]
+        counts = counts * np.exp(-ages / max(MEMORY * total, LEAST_MEMORY))
+        odds, is_right = _log_odds(shares.max(axis=1)), shares.argmax(axis=1) == classes
+        design, line = np.c_[np.ones(len(odds)), odds], np.zeros(2)
+        for _ in range(5):
+            chances = expit(odds + design @ line)
+            precision = (design.T * counts * chances * (1 - chances)) @ design
+            covariance = np.linalg.inv(precision + np.diag(1 / LINE_VARIANCES))
+            gradient = design.T @ (counts * (is_right - chances)) - line / LINE_VARIANCES
+            line = line + np.clip(covariance @ gradient, -1, 1)
+        return cls(line, covariance)
+
+    @classmethod
+    def of_several(cls, shares: Floats, targets: Floats, counts: Floats) -> "Calibration":
+        found, expected = counts @ (targets[:, 0] < 0), counts @ np.prod(1 - shares, axis=1)
+        some = (counts.sum() - expected + 0.5) / (counts.sum() - found + 0.5)
+        return cls(empty_odds=float((found + 0.5) / (expected + 0.5) * some))
+
+    def with_shares(self, stream: Floats, wanted: Mapping[int, float]) -> "Calibration":
+        """Shift some classes until their mean probabilities on the `stream` are those wanted."""
+        if not wanted:
+            return self
+        stream, classes = self._tempered(stream), np.array(list(wanted), np.intp)
+        found = replace(self, shifted=classes, shifts=np.zeros(len(classes)))
+        for _ in range(12):
+            means = found._shifted(stream)[:, classes].mean(axis=0)
+            steps = _log_odds(np.array(list(wanted.values()))) - _log_odds(means)
+            found = replace(found, shifts=np.clip(found.shifts + 1.5 * steps, -6, 3))
+        return found
+
+    def __call__(self, distribution: PredictiveDistribution) -> PredictiveDistribution:
+        if (shares := distribution.probabilities) is None or not shares.size:
+            return distribution
+        if not distribution.is_multilabel:
+            return replace(distribution, probabilities=self._shifted(self._tempered(shares)))
+        if self.empty_odds is None:
+            return distribution
+        none = np.prod(1 - shares, axis=1)
+        total = self.empty_odds * none + 1 - none
+        empty = self.empty_odds * none / total
+        return replace(distribution, probabilities=shares / total[:, None], empty=empty)
+
+    def _tempered(self, shares: Floats) -> Floats:
+        """Each row gets a temperature of its own, so the order of its classes stays."""
+        count = np.inf if self.labels is None else max(self.labels, 1)
+        if shares.shape[1] < 2:  # the next label may be of a class that is not known yet
+            return shares * (1 - 1 / (count + 2))
+        by_class = np.maximum(shares.T, _TINY)  # sums over a short last axis are slow
+        logs, top = np.log(by_class), by_class.max(axis=0)
+        rest = np.maximum(by_class.sum(axis=0) - top, _TINY)
+        odds, (a, b), ((aa, ab), (_, bb)) = np.log(top / rest), self.line, self.covariance
+        wanted = (odds + a + b * odds) / np.sqrt(1 + np.pi / 8 * (aa + odds * (2 * ab + bb * odds)))
+        wanted = np.minimum(wanted, wanted / (1 + (EARLY_LABELS / count) ** 2))
+        # One Newton step towards those odds, which is exact for two classes.
+        slopes = (np.log(top) * (top + rest) - np.einsum("ij,ij->j", by_class, logs)) / rest
+        return softmax((logs * np.clip(1 + (wanted - odds) / np.maximum(slopes, 1e-6), 0.05, 2)).T)
+
+    def _shifted(self, shares: Floats) -> Floats:
+        if not len(self.shifted):
+            return shares
+        shares = shares.copy()
+        shares[:, self.shifted] *= np.exp(self.shifts * (1 - shares[:, self.shifted]))
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+def rare_share(measured: float, deviation: float, stated: float | None) -> float:
+    """The share of a class of interest, from a noisy measure of it and from what a prior states."""
+    odds = np.linspace(-9, 3, 120)
+
+    def bell(centre: float, width: float) -> Floats:
+        return np.asarray(
+            np.exp(-(((odds - _log_odds(np.array(centre))) / width) ** 2) / 2) / width
+        )
+
+    belief = bell(RARE, RARE_DEVIATION)
+    if stated is not None:
+        belief = (1 - STATED_TRUST) * belief + STATED_TRUST * bell(stated, STATED_DEVIATION)
+    logs = np.log(belief) - ((expit(odds) - measured) / deviation) ** 2 / 2
+    return float(softmax(logs[None])[0] @ expit(odds))
+
+
+def _log_odds(shares: Floats) -> Floats:
+    return np.asarray(logit(np.clip(shares, 1e-4, 1 - 1e-4)))
