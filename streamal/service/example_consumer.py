@@ -217,10 +217,10 @@ class ExampleConsumer:
 
     def _publish_routed(self, queries: Sequence[Query]) -> None:
         """Queries are recorded as they are read back, so the next choice must wait for that."""
+        if self._decider:  # first, so that no crash leaves a query without its case
+            self._decider.publish(self._send)
         if records := self._replica.query_records(queries):
             self._queries_end = self._send(Topic.QUERIES, records)
-        if self._decider:
-            self._decider.publish(self._send)
 
     def _publish(
         self, predictions: Predictions, decoded: Decoded, records: Sequence[Record]

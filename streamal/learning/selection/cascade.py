@@ -34,7 +34,7 @@ TAKE_OVER_SECONDS = 5.0
 
 @dataclass
 class Routed:
-    """What must be published, in this order, after the queries."""
+    """What must be published, in this order, before the queries."""
 
     decisions: list[dict[str, Any]] = field(default_factory=list)
     """The fields of each `Decision`."""
@@ -140,7 +140,7 @@ class Cascade:
         known = self._cases([*ids, *(base_id(each.id) for each in round.queries.values())])
         known = {**known, **self._unread}
         repeats, is_taken = _repeats(batch, known, redact)
-        doubts = _doubts(batch, served)
+        doubts = _doubts(batch, served, self._settings)
         doubts[is_taken] = -np.inf
         rows = self._ask_machine(batch, doubts, served, repeats.values(), round)
         doubts[rows] = -np.inf
@@ -301,11 +301,16 @@ class Cascade:
         heapq.heappush(self._checks, (at, id))
 
 
-def _doubts(batch: ScreenedBatch, served: Served) -> Floats:
-    """The strategy's cheap scores, but those say nothing of a pinned model's errors."""
+def _doubts(batch: ScreenedBatch, served: Served, settings: LearnerSettings) -> Floats:
+    """The strategy's cheap scores, or else the chance of an error.
+
+    Those scores say nothing of a pinned model's errors, or of a class's own cut-off.
+    """
     made, confident = served.predictions.made, served.predictions.confident
     is_pinned = served.unpinned is not None and served.predictions.probabilities is not None
-    doubts = 1 - served.predictions.confidence if is_pinned else batch.screens.astype(float)
+    has_cutoff = settings.class_of_interest and (settings.min_precision or not settings.costs)
+    by_error = (is_pinned or has_cutoff) and not settings.strategy
+    doubts = 1 - served.predictions.confidence if by_error else batch.screens.astype(float)
     doubts = np.where(made, doubts, np.max(doubts, where=made, initial=1))
     return doubts if confident is None else np.where(confident, -np.inf, doubts)
 
