@@ -5,10 +5,12 @@ puts queries and labels in the store, and passes the changes to `record`.
 """
 
 from collections.abc import Callable, Collection, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from streamal.config.learner import LearnerSettings
+from streamal.errors import SettingsError
 from streamal.learning.cutoffs import ConfidenceReport
 from streamal.learning.evaluation.quality import Monitor
 from streamal.learning.features.roles import Roles
@@ -32,7 +34,7 @@ from streamal.learning.selection.shortlist import Candidate
 from streamal.learning.selection.superseding import judge_again
 from streamal.learning.serving import Serving
 from streamal.learning.strategies import choose_strategy
-from streamal.learning.tasks import build_task
+from streamal.learning.tasks import Task, build_task
 from streamal.learning.threads import one_thread
 from streamal.learning.training.trainer import Trainer
 from streamal.messages import CHOSEN, DISPUTED, Example, Query
@@ -195,14 +197,14 @@ class LearningLoop:
                 erased |= {self._identity(before)} if before.example is not None else set()
             elif after:
                 self._follow_query(after, self.pipeline.labels, now)
-            self.monitor.record(change, self.pipeline.task, now)
+            self.monitor.record(change, self.trainer.task, now)
         if erased:
             self._selector.forget(erased)
             self.trainer.forget(erased)
         if self._cascade:
-            self._cascade.record(changes, self.pipeline.task)
+            self._cascade.record(changes, self.trainer.task)
         self.trainer.record(changes, now)
-        self._serving.record(changes, self.pipeline)
+        self._serving.record(changes, self.trainer.task)
         self._serving.rescore(self.pipeline, self.trainer.recent)
         for item in (change.after for change in changes if change.brings_label and change.after):
             if item.is_machine_labelled and item.query is None:
@@ -224,9 +226,7 @@ class LearningLoop:
                 selector.record(item.query, now)
             if self._follow_query(item, 0, now):
                 self.pipeline.clock.advance(item.seen_at, now)
-        self.monitor.restore(store, self.pipeline.task)
-        self._serving.restore(store, self.pipeline, self.trainer.recent)
-        self._serving.rescore(self.pipeline, self.trainer.recent)
+        self._grade_audits()
         while len(self._queue) > self._queue.capacity and self._judge_queue():
             pass
         if waiting:
@@ -234,6 +234,15 @@ class LearningLoop:
             screens = self.pipeline.screen_examples(self.strategy, examples)
             selector.restore(ScreenedBatch(ids, examples, times, screens, 0), self._round(now))
             self._position = len(waiting)
+
+    @one_thread
+    def change_classes(self, settings: LearnerSettings, task: Task) -> None:
+        """Go on under settings with the classes of `task`. The model serves until it is rebuilt."""
+        self.settings = settings
+        self.trainer.relearn(settings, task)
+        with suppress(SettingsError):  # a pinned model that cannot follow stays as it is
+            self._serving = Serving(settings, self._serving)
+            self._grade_audits()
 
     @one_thread
     def fit(self, now: float) -> None:
@@ -291,6 +300,12 @@ class LearningLoop:
     def _served(self, predictions: Predictions) -> Predictions:
         self._failures += len(predictions) - int(predictions.is_sound.sum())
         return predictions
+
+    def _grade_audits(self) -> None:
+        task, recent = self.trainer.task, self.trainer.recent
+        self.monitor.restore(self._store, task)
+        self._serving.restore(self._store, task, recent)
+        self._serving.rescore(self.pipeline, recent)
 
     def _round(self, now: float) -> Round:
         is_crowded = 2 * self._queue.count_from(Priority.BACKLOG) > self._queue.capacity

@@ -14,6 +14,7 @@ from streamal.learning.labels.store import LabelStore
 from streamal.learning.pinned_model import PinnedModel
 from streamal.learning.pipeline import Pipeline
 from streamal.learning.predictions import Predictions
+from streamal.learning.tasks import Task
 from streamal.learning.version import ModelVersion
 from streamal.messages import Audit, Example
 
@@ -37,8 +38,10 @@ class Served(NamedTuple):
 
 
 class Serving:
-    def __init__(self, settings: LearnerSettings) -> None:
-        self.pinned = PinnedModel(settings) if settings.pinned_model else None
+    def __init__(self, settings: LearnerSettings, earlier: "Serving | None" = None) -> None:
+        """A model that was pinned `earlier` is not read from its file again."""
+        saved = earlier.pinned.saved if earlier and earlier.pinned else None
+        self.pinned = PinnedModel(settings, saved) if settings.pinned_model else None
         self._live = Cutoffs(settings)
         self.cutoffs = self.pinned.cutoffs if self.pinned else self._live
         """Those of the model that serves."""
@@ -64,17 +67,17 @@ class Serving:
             self.cutoffs.observe(served)
         return Served(served, self.cutoffs.audit_weights(served), self._model, unpinned)
 
-    def record(self, changes: Sequence[Change], pipeline: Pipeline) -> None:
+    def record(self, changes: Sequence[Change], task: Task) -> None:
         for before, after in changes:
             if (item := after or before) and item.query and item.query.audit:
-                self._live.record(item.id, after, pipeline.task)
+                self._live.record(item.id, after, task)
                 if self.pinned:
-                    self.cutoffs.record(item.id, after, pipeline.task)
+                    self.cutoffs.record(item.id, after, task)
 
-    def restore(self, store: LabelStore, pipeline: Pipeline, recent: RecentWindow) -> None:
-        self.record([Change(None, item) for item in store.audited(KEPT_AUDITS)], pipeline)
+    def restore(self, store: LabelStore, task: Task, recent: RecentWindow) -> None:
+        self.record([Change(None, item) for item in store.audited(KEPT_AUDITS)], task)
         if self.pinned:
-            self.pinned.check_classes(pipeline.task.classes)
+            self.pinned.check_classes(task.classes)
             if self.cutoffs.is_needed and (examples := recent.examples[-RECENT_DOUBTS:]):
                 self.cutoffs.observe(self.pinned.predict(examples, [None] * len(examples)))
 

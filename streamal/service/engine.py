@@ -123,11 +123,16 @@ class Engine:
                     self._forget_unlabeled(ids)
                     self._cascade.give_up(ids)
                 self._loop.record(changes, self.clock())
+                self._follow_classes()
                 if self._settings.decisions_topic:
                     keys = map(wire.key_text, filter(is_case, records.get(Topic.LABELS, ())))
                     self._cascade.follow(self._cases.cases(list(keys)).values())
                 self.work_may_be_due.set()
             return changes, self._join.rules
+
+    def _follow_classes(self) -> None:
+        if self._loop.settings is not self.settings:
+            self._loop.change_classes(self.settings, self._join.classes.task)
 
     def _forget_unlabeled(self, ids: Collection[str]) -> None:
         rows = [(id, each) for id, each in self._loop.trainer.recent if id and id in ids]
@@ -144,6 +149,7 @@ class Engine:
         known = stored if stored.recent or is_empty else latest()
         with self._writing():
             known = unlabeled.storable(self._ledger, known, self._redact)
+            self._follow_classes()
             self._loop.restore(*known, self.clock())
             # A model may put off its fit until it is asked.
             pipeline = self._loop.pipeline

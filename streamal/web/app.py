@@ -14,7 +14,7 @@ from streamal.service.review import STILL_WORKING
 from streamal.service.service import Service
 from streamal.web.bodies import describe_problem
 from streamal.web.guard import Guard
-from streamal.web.routes import admin, desk, health, review, search, stream
+from streamal.web.routes import admin, classes, desk, health, review, search, stream
 
 PAGE = Path(__file__).with_name("page")
 
@@ -27,7 +27,7 @@ def build_app(service: Service) -> FastAPI:
         docs_url=None,  # both viewers load their scripts from another site
         redoc_url=None,
     )
-    for routes in (stream, desk, review, search, admin, health):
+    for routes in (stream, desk, review, search, admin, classes, health):
         app.include_router(routes.router(service))
     app.add_api_route("/", _page, include_in_schema=False)
     app.mount("/page", StaticFiles(directory=PAGE))

@@ -10,6 +10,7 @@ from streamal.config.budget import Share
 from streamal.learning.cutoffs import ConfidenceReport
 from streamal.learning.evaluation.current_model import Evaluation
 from streamal.learning.evaluation.quality import QualityReport
+from streamal.learning.novel_share import NoveltyReport
 from streamal.learning.tasks import Task
 from streamal.messages import NONE_OF_THESE, Target, Time
 from streamal.service.service import Service
@@ -52,6 +53,7 @@ class Progress(BaseModel):
     pinned: bool = Field(description="Whether a pinned model serves, and not the evaluated one")
     confidence: ConfidenceReport | None
     decisions: dict[str, int] = Field(description="This replica's since it started, by who decided")
+    novelty: NoveltyReport | None
     none_of_these: int = Field(description="The labels that say that no class fits")
     tallies: list[Tally]
     spend: Spend
@@ -72,6 +74,7 @@ def report_progress(service: Service) -> Progress:
         pinned=status.pinned_version is not None,
         confidence=status.confidence,
         decisions=status.decisions.by if status.decisions else {},
+        novelty=status.novelty,
         none_of_these=sum(each.labels for each in counted if each.name == NONE_OF_THESE),
         tallies=counted,
         spend=_spend(service, status, now),
