@@ -174,6 +174,7 @@ READINGS = (
         "Labels held for ids that were never asked about",
         lambda s: s.unmatched_labels,
     ),
+    Reading("unmatched_outcomes", "Outcomes that found no example", lambda s: s.unmatched_outcomes),
     Reading("ledger_size_bytes", "Size of this replica's ledger", lambda s: s.ledger_bytes),
     Reading(
         "model_version",

@@ -58,6 +58,9 @@ class Status(BaseModel):
     oldest_open_at: float | None = Field(description="Unix time")
     expired_queries: int = Field(description="Since this replica started")
     unmatched_labels: int = Field(description="Labels held for ids that were never asked about")
+    unmatched_outcomes: int = Field(
+        description="Those of them that are outcomes, and found no kept example"
+    )
     dropped_labels: int = Field(description="Unmatched labels that were let go, past the limit")
     held_labels: int = Field(description="Refused labels that will count if their class is allowed")
 

@@ -156,6 +156,19 @@ def test_an_outcome_that_was_dropped_at_the_cap_still_labels_its_example(start, 
     }
 
 
+def test_outcomes_whose_examples_were_lost_are_counted_until_those_are_sent_again(start, tmp_path):
+    feed(start(**KEEP), examples(5))
+    start.stop()
+    (tmp_path / "state" / "examples.sqlite").unlink()
+    service = start(**KEEP)
+    service.submit_labels([Label(**each) for each in outcomes(examples(5))])
+    service.submit_labels([Label(id="mistyped", label="low")])
+    assert (service.status().unmatched_labels, service.status().unmatched_outcomes) == (6, 5)
+
+    feed(service, examples(5))
+    reaches(service, labels=5, unmatched_outcomes=0)
+
+
 def test_a_default_outcome_must_be_a_class(start):
     with pytest.raises(SettingsError, match="outcome_default: 'fine' is not one of the classes"):
         start(classes="fraud,ok", outcome_default="fine", **KEEP)

@@ -51,6 +51,8 @@ def _lines(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Labels", say("{labels:,}")
     if status["unmatched_labels"]:
         yield "", say("{unmatched_labels:,} more for unknown ids; see `status --unmatched`")
+    if status["unmatched_outcomes"]:
+        yield "", say("{unmatched_outcomes:,} of those are outcomes whose examples are not kept")
     if status["held_labels"]:
         yield "", say("{held_labels:,} more held, as their class is not allowed")
     if llm := status.get("llm"):

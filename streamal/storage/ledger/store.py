@@ -33,6 +33,7 @@ FROM items LEFT JOIN answers ON answers.id = items.id
 """
 _LABELLED = "items.label IS NOT NULL AND example IS NOT NULL"
 _UNMATCHED = "items.label IS NOT NULL AND example IS NULL"
+_OUTCOME = "EXISTS (SELECT 1 FROM answers WHERE id = items.id AND source = 'outcome')"
 _VARIANT_OF = "id > ?1 || '~' AND id < ?1 || '~g'"
 
 
@@ -40,6 +41,7 @@ class Counts(NamedTuple):
     queries: int
     labels: int
     unmatched_labels: int
+    unmatched_outcomes: int
 
 
 class Ledger(LabelStore):
@@ -234,7 +236,7 @@ class Ledger(LabelStore):
         return column(self.sql, f"SELECT id FROM items WHERE {_UNMATCHED}")
 
     def counts(self) -> Counts:
-        kinds = ("asked_at IS NOT NULL", _LABELLED, _UNMATCHED)
+        kinds = ("asked_at IS NOT NULL", _LABELLED, _UNMATCHED, f"{_UNMATCHED} AND {_OUTCOME}")
         query = "SELECT count(*) FROM items WHERE "
         return Counts(*(column(self.sql, query + kind)[0] for kind in kinds))
 
