@@ -17,11 +17,10 @@ from streamal.learning.predictions import PROBABILITIES_AT_ONCE, Predictions
 from streamal.messages import Query
 from streamal.service.dead_letters import DeadLetters
 from streamal.service.decider import Decider
-from streamal.service.example_ids import example_ids, example_times
-from streamal.service.heartbeat import Heartbeat
+from streamal.service.engine import Engine
+from streamal.service.intake import example_ids, example_times
 from streamal.service.outcomes import Outcomes
-from streamal.service.progress import Progress
-from streamal.service.replica import FIRST_EMBEDDED, Replica, Stopped
+from streamal.service.replica import FIRST_EMBEDDED, Heartbeat, Replica, Stopped
 from streamal.storage.log.base import JOINED, Member, Outgoing, Record, Topic, UnavailableError
 
 IDLE_SECONDS = 0.25
@@ -44,6 +43,41 @@ PAUSE_SECONDS = 2.0
 """While nearly all records are refused, the newest ones are looked at this often."""
 
 logger = logging.getLogger(__name__)
+
+
+SAVE_SECONDS = 30
+LARGE_BATCH = 100
+"""When the stream goes quiet after this many examples, they are saved at once."""
+
+
+class Progress:
+    """Keeps in the ledger how far the stream has been read, for a restart to go on from.
+
+    The counts are cheap to save. The unlabeled examples are not, and are saved less often.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.examples: int = engine.fact("examples", 0)
+        self._first = self._counted = self._saved = self.examples
+        self._saved_at = time.monotonic()
+
+    def save(self, *, is_idle: bool = False, is_final: bool = False) -> None:
+        examples, now = self.examples, time.monotonic()
+        new = examples - self._saved
+        # The first examples are saved early, each time that their number has doubled.
+        has_doubled = new > self._saved - self._first and self._saved - self._first < LARGE_BATCH
+        is_due = (
+            has_doubled or (is_idle and new >= LARGE_BATCH) or now > self._saved_at + SAVE_SECONDS
+        )
+        with_examples = new > 0 and (is_due or is_final)
+        if not (examples != self._counted or is_due or is_final):
+            return
+        # Only the final save waits for the ledger, as no later one would make up for it.
+        if self._engine.note_progress(examples, with_examples=with_examples, waits=is_final):
+            self._counted = examples
+            if is_due:
+                self._saved, self._saved_at = examples, now
 
 
 class ExampleConsumer:

@@ -1,6 +1,11 @@
-"""Turns what people and programs hand in into records, refusing by name what cannot be used."""
+"""Turns what people and programs hand in into records, refusing by name what cannot be used.
 
+The examples that are read from such records get their ids and times here too.
+"""
+
+from collections.abc import Sequence
 from typing import Any, Self
+from zlib import crc32
 
 from pydantic import BaseModel, Field
 
@@ -8,7 +13,7 @@ from streamal.errors import InputError
 from streamal.inputs.documents import check_size
 from streamal.inputs.records import Decoded
 from streamal.storage.log import wire
-from streamal.storage.log.base import Outgoing
+from streamal.storage.log.base import Outgoing, Record
 
 UNMATCHED_NOTE = (
     "a label for an id that was never asked about teaches nothing, unless it brings its example or "
@@ -64,3 +69,29 @@ def within_limit(record: Outgoing, max_bytes: int) -> Outgoing:
     if wire.size(record) > max_bytes:
         raise InputError(f"larger than the topic allows ({max_bytes:,} bytes)", "too_large")
     return record
+
+
+def example_ids(decoded: Decoded, records: Sequence[Record]) -> list[str | None]:
+    """An example without an id is named by its place and content, the same on every reading."""
+    ids = decoded.ids
+    if None in ids:
+        last, first_row = -1, 0
+        for row, position in enumerate(decoded.positions):
+            if position != last:
+                last, first_row = position, row
+            if ids[row] is None:
+                record = records[position]
+                item = f".{row - first_row}" if row > first_row else ""
+                ids[row] = (
+                    f"{record.partition}-{record.offset}{item}-{crc32(record.value or b''):08x}"
+                )
+    return ids
+
+
+def example_times(decoded: Decoded, records: Sequence[Record], now: float) -> list[float]:
+    times = [records[position].timestamp / 1000 for position in decoded.positions]
+    return (
+        times
+        if min(times) > 0 and max(times) <= now
+        else [at if 0 < at < now else now for at in times]
+    )

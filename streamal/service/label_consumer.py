@@ -11,9 +11,8 @@ from streamal.inputs.records import Decoder
 from streamal.inputs.registry import RegistryUnavailable
 from streamal.learning.features.window import RECENT
 from streamal.learning.labels.items import Change
-from streamal.service.example_ids import example_ids, example_times
-from streamal.service.heartbeat import Heartbeat
-from streamal.service.replica import Replica, Stopped
+from streamal.service.intake import example_ids, example_times
+from streamal.service.replica import Heartbeat, Replica, Stopped
 from streamal.storage.ledger.unlabeled import Unlabeled
 from streamal.storage.log import wire
 from streamal.storage.log.base import JOINED, Reader, Record, Topic, UnavailableError

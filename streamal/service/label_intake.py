@@ -17,8 +17,8 @@ from streamal.learning.labels.items import Item
 from streamal.learning.tasks import Task
 from streamal.messages import Label, Retraction
 from streamal.service.intake import Receipt, Refusal, within_limit
-from streamal.storage.ledger.addressing import addressee
 from streamal.storage.ledger.join import Join
+from streamal.storage.ledger.query_records import addressee
 from streamal.storage.log import wire
 from streamal.storage.log.base import Clock, Outgoing, Topic
 

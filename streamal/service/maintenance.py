@@ -5,9 +5,8 @@ import threading
 import time
 from collections.abc import Mapping
 
-from streamal.service.heartbeat import Heartbeat
 from streamal.service.outcomes import Outcomes
-from streamal.service.replica import Replica
+from streamal.service.replica import Heartbeat, Replica
 from streamal.storage.ledger.cascade import is_case
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log import wire

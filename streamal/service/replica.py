@@ -9,7 +9,6 @@ from typing import TypeVar
 from streamal.config.settings import Settings
 from streamal.messages import Example, Label, Query
 from streamal.service.engine import Engine
-from streamal.service.heartbeat import Heartbeat
 from streamal.service.intake import Receipt
 from streamal.service.label_intake import Delivery
 from streamal.storage.ledger.kept import KeptExamples
@@ -32,6 +31,31 @@ logger = logging.getLogger(__name__)
 
 class Stopped(Exception):
     """Ends a thread that was waiting for the log when the service was told to stop."""
+
+
+class Heartbeat:
+    """A thread that keeps trying a log that is down is alive, but has a problem."""
+
+    def __init__(self, task: str) -> None:
+        self.task = task
+        self.problem: str | None = None
+        self._last = time.monotonic()
+
+    @property
+    def silence(self) -> float:
+        return time.monotonic() - self._last
+
+    def beat(self) -> None:
+        self._last = time.monotonic()
+        if self.problem is not None:
+            logger.info("%s works again", self.task)
+            self.problem = None
+
+    def fail(self, error: Exception) -> None:
+        self._last = time.monotonic()
+        if self.problem is None:
+            logger.warning("%s is held up: %s", self.task, error)
+        self.problem = str(error)
 
 
 class Replica:

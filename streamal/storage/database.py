@@ -1,9 +1,12 @@
-"""SQLite files with a format version."""
+"""SQLite files with a format version. Their cells hold examples, labels and facts as JSON."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json, to_json
 
 from streamal.storage.log.base import StorageError
 
@@ -72,3 +75,15 @@ def scrub(database: sqlite3.Connection, path: Path) -> bool:
     except sqlite3.OperationalError as error:
         raise explain(error, path) from None
     return not is_blocked
+
+
+def dump(value: Any) -> str | None:
+    return None if value is None else to_json(value, inf_nan_mode="null").decode()
+
+
+def load(text: str | None) -> Any:
+    return None if text is None else from_json(text)
+
+
+def column(sql: sqlite3.Connection, query: str, *values: object) -> list[Any]:
+    return [row[0] for row in sql.execute(query, values)]

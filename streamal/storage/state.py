@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from streamal.storage.log.base import Identity, StorageError
-from streamal.storage.log.kafka.ids import may_be_same
+from streamal.storage.log.base import Identity, StorageError, may_be_same
 
 LEDGER_FILE = "ledger.sqlite"
 LOG_FILE = "log.sqlite"

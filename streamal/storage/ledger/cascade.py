@@ -11,7 +11,7 @@ from pydantic import Field, FiniteFloat
 from streamal.config.budget import MOST_IN_A_WINDOW
 from streamal.learning.labels.cases import Case
 from streamal.messages import Message
-from streamal.storage.ledger.cells import column, dump
+from streamal.storage.database import column, dump
 from streamal.storage.log import wire
 from streamal.storage.log.base import Outgoing, Record
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from streamal.learning.labels.ids import base_id, variant_id
 from streamal.messages import Example
-from streamal.storage.ledger.cells import column, dump, load
+from streamal.storage.database import column, dump, load
 
 
 class Copies:

@@ -16,7 +16,7 @@ from streamal.learning.labels.answers import Answer, latest_answers, standing
 from streamal.learning.labels.items import Item
 from streamal.learning.tasks import build_task
 from streamal.messages import to_iso
-from streamal.storage.ledger.cells import dump
+from streamal.storage.database import dump
 from streamal.storage.ledger.flat import Row, flattened
 from streamal.storage.ledger.label_records import published_rules
 from streamal.storage.ledger.store import Ledger

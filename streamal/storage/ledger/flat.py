@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 from streamal.errors import StreamalError
 from streamal.messages import id_text
-from streamal.storage.ledger.cells import dump
+from streamal.storage.database import dump
 
 COLUMNS = ("id", "label", "labeler", "source", "confidence", "seen_at", "labeled_at", "is_audit")
 ROWS_A_GROUP = 10_000

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from streamal.learning.labels.ids import base_id, content_key
 from streamal.learning.labels.items import Item
 from streamal.messages import Example, Label
-from streamal.storage.ledger.cells import column, dump
+from streamal.storage.database import column, dump
 
 _ANY = "*"
 

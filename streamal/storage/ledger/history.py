@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from streamal.errors import InputError
 from streamal.learning.labels.answers import Answer
 from streamal.messages import LabelValue, Retraction
-from streamal.storage.ledger.cells import column, dump, load
+from streamal.storage.database import column, dump, load
 
 _COUNTS = "cause IS NULL AND NOT is_retracted"
 _HELD = "cause IS NOT NULL AND id IS NOT NULL AND NOT is_retracted"

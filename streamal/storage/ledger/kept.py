@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from streamal.messages import Example
-from streamal.storage.database import connect, scrub, transaction
+from streamal.storage.database import column, connect, dump, load, scrub, transaction
 from streamal.storage.ledger import words
-from streamal.storage.ledger.cells import column, dump, load
 from streamal.storage.ledger.forgotten import Forgotten
 from streamal.storage.state import KEPT_FILE
 

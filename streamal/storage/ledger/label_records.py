@@ -11,12 +11,12 @@ from streamal.learning.labels.ids import content_key, variant_id
 from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import with_example
 from streamal.messages import Label, Retraction
+from streamal.storage.database import dump
 from streamal.storage.ledger import unlabeled
-from streamal.storage.ledger.addressing import addressee
 from streamal.storage.ledger.cascade import CascadeRecords
-from streamal.storage.ledger.cells import dump
 from streamal.storage.ledger.classes import ClassesInUse
 from streamal.storage.ledger.forgotten import ForgetOrder
+from streamal.storage.ledger.query_records import addressee
 from streamal.storage.ledger.retention import Retention
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log import wire

@@ -1,4 +1,8 @@
-"""What each record of the queries topic does to the ledger."""
+"""What each record of the queries topic does to the ledger.
+
+Where several examples have come with one id, one is stored under the id itself. Each other is a
+variant, stored as `id~hash` with a hash of its content, which a labeler may answer by the plain id.
+"""
 
 import logging
 from collections.abc import Iterator
@@ -7,7 +11,6 @@ from streamal.errors import InputError
 from streamal.learning.labels.ids import base_id, variant_id
 from streamal.learning.labels.items import Change, Item
 from streamal.messages import Query
-from streamal.storage.ledger.addressing import readdress
 from streamal.storage.ledger.retention import Retention
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log import wire
@@ -121,3 +124,28 @@ class QueryRecords:
         self._ledger.delete(item.id)
         yield Change(item, None)
         yield self._ledger.recompute(item.id)
+
+
+def addressee(ledger: Ledger, id: str, at: float) -> tuple[str, Item | None]:
+    """The item that an answer with no example means, and its id.
+
+    If the item under `id` has no query, as when it was taught, the answer is for the variant that
+    was last asked about before the time `at`.
+    """
+    item = ledger.get(id)
+    if (item is None or item.query is None) and (variant := ledger.latest_variant_asked(id, at)):
+        return variant.id, variant
+    return id, item
+
+
+def readdress(ledger: Ledger, id: str) -> Iterator[Change]:
+    """Move the answers that named only `id` to where they belong, now that its queries changed.
+
+    Replicas read queries and labels in different interleavings, and must still agree.
+    """
+    concerned = set()
+    for offset, holder, at in ledger.history.sent_to(id):
+        if (meant := addressee(ledger, id, at)[0]) != holder:
+            ledger.history.move(offset, meant)
+            concerned |= {holder, meant}
+    yield from map(ledger.recompute, sorted(concerned))

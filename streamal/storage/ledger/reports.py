@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamal.messages import CHOSEN, DISPUTED, Example, LabelValue, OneLabel
+from streamal.storage.database import column
 from streamal.storage.ledger.cascade import SPENT
-from streamal.storage.ledger.cells import column
 from streamal.storage.ledger.words import matching
 from streamal.storage.state import LEDGER_FILE
 

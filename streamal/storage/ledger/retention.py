@@ -7,7 +7,7 @@ a tombstone, so that a new replica which reads the topic gets the same items.
 from collections.abc import Iterable, Sequence
 
 from streamal.messages import Label
-from streamal.storage.ledger.cells import column, dump
+from streamal.storage.database import column, dump
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log import wire
 from streamal.storage.log.base import Outgoing

@@ -9,8 +9,8 @@ from streamal.config.settings import Settings
 from streamal.errors import InputError
 from streamal.learning.labels.items import Change
 from streamal.learning.tasks import build_task
+from streamal.storage.database import column, dump, load
 from streamal.storage.ledger import unlabeled
-from streamal.storage.ledger.cells import column, dump, load
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log import wire
 from streamal.storage.log.base import JOINED

@@ -16,8 +16,7 @@ from streamal.learning.labels.ids import CONTENT_ID, base_id, content_key, varia
 from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import Embeddings, LabelStore
 from streamal.messages import Audit, Example, Label, Query
-from streamal.storage.database import connect, scrub, transaction
-from streamal.storage.ledger.cells import column, dump, load
+from streamal.storage.database import column, connect, dump, load, scrub, transaction
 from streamal.storage.ledger.copies import Copies
 from streamal.storage.ledger.forgotten import Forgotten
 from streamal.storage.ledger.history import AnswerHistory

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from streamal.messages import Example
-from streamal.storage.ledger.cells import dump, load
+from streamal.storage.database import dump, load
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log.wire import Redact
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from streamal.messages import Example
-from streamal.storage.ledger.cells import column, dump, load
+from streamal.storage.database import column, dump, load
 
 BATCH = 2000
 """So many rows may wait for the index. A search indexes them first."""

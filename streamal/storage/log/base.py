@@ -80,6 +80,15 @@ class Identity(NamedTuple):
     labels: str | None
 
 
+UNKNOWN_ID = "None"
+"""Old brokers have no topic ids. Ledgers and commits hold this spelling, so it cannot change."""
+
+
+def may_be_same(one: str | None, other: str | None) -> bool:
+    """An unknown id matches any. None stands for a missing topic, which matches no id."""
+    return one == other or (None not in (one, other) and UNKNOWN_ID in (one, other))
+
+
 class Reader(ABC):
     """Follows queries and labels, for one thread."""
 

@@ -24,9 +24,9 @@ from streamal.storage.log.base import (
     Record,
     Topic,
     UnavailableError,
+    may_be_same,
 )
 from streamal.storage.log.kafka.clients import Clients
-from streamal.storage.log.kafka.ids import may_be_same
 from streamal.storage.log.kafka.rejoin import RejoinWatch
 from streamal.storage.log.kafka.topics import Layout
 

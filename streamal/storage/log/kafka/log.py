@@ -12,6 +12,7 @@ from kafka import IsolationLevel, KafkaProducer, OffsetSpec, TopicPartition, err
 from streamal.config.log import LogSettings
 from streamal.storage.log.base import (
     JOINED,
+    UNKNOWN_ID,
     Identity,
     Log,
     LostRecordsError,
@@ -22,12 +23,12 @@ from streamal.storage.log.base import (
     StorageError,
     Topic,
     UnavailableError,
+    may_be_same,
 )
 from streamal.storage.log.kafka import topics
 from streamal.storage.log.kafka.clients import Clients, first_contact
 from streamal.storage.log.kafka.consumers import KafkaMember, KafkaReader
 from streamal.storage.log.kafka.creation import create_topics
-from streamal.storage.log.kafka.ids import UNKNOWN_ID, may_be_same
 from streamal.storage.log.kafka.rejoin import Coordinator, RejoinWatch
 
 BATCH_BYTES = 512 * 1024

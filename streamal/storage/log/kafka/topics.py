@@ -9,11 +9,11 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from streamal.storage.log.base import (
     JOINED,
     MAX_MESSAGE_BYTES,
+    UNKNOWN_ID,
     StorageError,
     Topic,
     UnavailableError,
 )
-from streamal.storage.log.kafka.ids import UNKNOWN_ID
 
 FRAMING_BYTES = 1024
 """Room for what Kafka puts around a record."""
