@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parent.parent
-LEFT_OUT = ("dev", "bench", "aws", "kerberos")
-"""Extras for developers, and those that only a real broker's login would use."""
+LEFT_OUT = ("dev", "bench", "tune", "aws", "kerberos")
+"""Extras for developers, torch, which is large, and what only a real broker's login would use."""
 
 
 def oldest(requirements: list[str]) -> list[str]:

@@ -40,6 +40,9 @@ class FieldSettings(Section):
         None,
         description="Goes before each embedded text, as e5's `query: `; else the model's prompt",
     )
+    fine_tune: bool = Field(
+        False, description="Fine-tunes the `text_encoder` on the labels; needs the extra `tune`"
+    )
     field_encoders: Annotated[dict[str, str], AsTable] = Field(
         {},
         description="Your functions from a list of a field's values to vectors, "

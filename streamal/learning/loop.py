@@ -16,6 +16,7 @@ from streamal.learning.evaluation.quality import Monitor
 from streamal.learning.features.roles import Roles
 from streamal.learning.features.schema_inference import SchemaInference
 from streamal.learning.features.window import Row
+from streamal.learning.fine_tuning.tuner import TuningReport
 from streamal.learning.labels.ids import content_hash
 from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import LabelStore
@@ -70,6 +71,7 @@ class Stats:
     budget_earned: float
     """The labels that the budget has allowed for, less what a full queue held back."""
     relearning: bool
+    fine_tuning: TuningReport | None
     confidence: ConfidenceReport | None
     """With `max_error`: how much the model decides alone, and at what error."""
     novelty: NoveltyReport | None
@@ -279,7 +281,8 @@ class LearningLoop:
             pinned_version=self._serving.pinned.version if self._serving.pinned else None,
             threshold=self._selector.threshold,
             budget_earned=self._selector.budget.allowed,
-            relearning=self.trainer.is_relearning,
+            relearning=self.trainer.is_relearning or self.trainer.tuner.is_outdated,
+            fine_tuning=self.trainer.tuner.report(),
             confidence=self._serving.cutoffs.report(),
             novelty=self._novel_share.report,
             class_cutoff=self._serving.cutoffs.class_cutoff,

@@ -1,7 +1,7 @@
 """The file of a saved model: a ZIP archive of one JSON document and some NumPy arrays.
 
 It holds data only, so reading it runs no code. In the document, `{"$array": NAME}` stands for the
-member `NAME` of the archive.
+member `NAME` of the archive. The weights of a fine-tuned encoder are one member in safetensors.
 """
 
 import io
@@ -17,6 +17,7 @@ from streamal.learning.arrays import State
 FORMAT = 2
 _DOCUMENT = "streamal-model.json"
 _ARRAY = "$array"
+_TENSORS = ".safetensors"
 
 
 def pack(state: State) -> bytes:
@@ -26,6 +27,10 @@ def pack(state: State) -> bytes:
         def store(value: Any) -> Any:
             if isinstance(value, np.generic):
                 return value.item()
+            if isinstance(value, bytes):
+                name = f"{len(archive.filelist)}{_TENSORS}"
+                archive.writestr(zipfile.ZipInfo(name), value)
+                return {_ARRAY: name}
             name = f"{len(archive.filelist)}.npy"
             with archive.open(name, "w", force_zip64=True) as member:
                 np.save(member, value, allow_pickle=False)
@@ -55,8 +60,10 @@ def unpack(data: bytes) -> State:
         def fetch(value: dict[str, Any]) -> Any:
             if value.keys() != {_ARRAY}:
                 return value
-            unread.remove(value[_ARRAY])
-            return np.load(io.BytesIO(archive.read(value[_ARRAY])), allow_pickle=False)
+            unread.remove(name := value[_ARRAY])
+            if name.endswith(_TENSORS):
+                return archive.read(name)
+            return np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
 
         state: State = json.loads(document, object_hook=fetch)
     return state

@@ -1,6 +1,7 @@
 """The fitted object: an encoder, a task and a model, with a version."""
 
 from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from streamal.learning.labels.answers import Answer
 from streamal.learning.labels.items import Item
 from streamal.learning.labels.learned import Learned
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
+from streamal.learning.models.batch.tuned import hashes
 from streamal.learning.models.factory import build_model
 from streamal.learning.models.labels import Labels
 from streamal.learning.models.likelihoods import likelihood_of
@@ -49,6 +51,8 @@ class Pipeline:
         self.machine_weights: Mapping[str | None, float] = {}
         """By labeler. Whoever fits the pipeline adds to it, and changes no weight that is there."""
         self.labels = 0
+        self.marks: set[int] = set()
+        """With `fine_tune`: a hash for each answer that an encoder may have learned."""
         self.set_aside = 0
         """Labels that the model failed on, or that the classes as now set do not allow."""
         self._version, self._learned = ModelVersion(settings.for_model(), estimator), Learned()
@@ -104,11 +108,28 @@ class Pipeline:
         by_machine = [item.is_machine_labelled for item in items]
         labels = Labels.of(features, _table(targets), weights=weights, is_machine=by_machine)
         labels = self.clock.timed(labels, items, [item.id not in counted for item in items], now)
+        if features.texts is not None:
+            labels = replace(labels, lots=self._note_marks(items, features.texts))
         failed = self.model.learn(labels)
         columns = likelihood_of(self.task).columns(labels.targets, len(self.task.classes))
         self.novelty.learn([item.id for item in items], features, columns)
         self.labels += len(rows) - failed
         self.set_aside += failed
+
+    def _note_marks(self, items: Sequence[Item], texts: Sequence[str]) -> Floats:
+        """Gives lots that survive relearning, so that backtests hold back what tuning did.
+
+        A machine's answer that a person overrides is learned on top of, and so keeps its mark.
+        """
+        rows = [(item.id, text) for item, text in zip(items, texts, strict=True)]
+        answers = (
+            (row, self.task.meaning(each.label))
+            for row, item in zip(rows, items, strict=True)
+            for each in item.answers
+            if each is item.answer or each.source == "machine"
+        )
+        self.marks.update(hashes(answers).tolist())
+        return np.asarray(hashes((self.settings.seed, row) for row in rows) / 2**64 + 0.5)
 
     def weight_of(self, answer: Answer) -> float:
         """How far an answer is trusted, against a person's."""

@@ -19,11 +19,13 @@ from streamal.errors import InputError
 from streamal.learning.features.encoder import Encoder
 from streamal.learning.features.roles import Roles
 from streamal.learning.features.window import Row
+from streamal.learning.fine_tuning.job import Train
 from streamal.learning.labels.cases import Case
 from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import Embeddings
 from streamal.learning.loop import Ids, LearningLoop, Outcome, Stats
 from streamal.learning.models.base import Refit
+from streamal.learning.models.batch.tuned import Tuned
 from streamal.learning.novelty import Novelty
 from streamal.learning.predictions import Predictions
 from streamal.learning.saved_model import SavedModel
@@ -33,6 +35,7 @@ from streamal.messages import Example, Label, Query, Retraction
 from streamal.service.blinding import Blinding
 from streamal.service.intake import Receipt
 from streamal.service.label_intake import Delivery, LabelIntake, PreparedLabels
+from streamal.storage import tuned_file
 from streamal.storage.ledger import unlabeled
 from streamal.storage.ledger.cascade import CascadeRecords, case_record, is_case
 from streamal.storage.ledger.join import Join
@@ -77,6 +80,7 @@ class Engine:
         self._cascade = Cascade(settings, self._cases.cases, calls, timeout, replica)
         if settings.decisions_topic:
             self._loop.decide_by(self._cascade)
+        self._tuner, self._loop.trainer.tunes_in_line = self._loop.trainer.tuner, False
         self._join = Join(ledger, settings, roles, can_replay=can_replay)
         with ledger.transaction():
             own = settings.model_dump(mode="json", include=set(LearnerSettings.model_fields))
@@ -147,6 +151,9 @@ class Engine:
         with self._reading():
             stored, is_empty = unlabeled.read(self._ledger), self._ledger.is_empty
         known = stored if stored.recent or is_empty else latest()
+        self._tuner.restore(lambda: tuned_file.read(self._settings.state_dir))
+        if self._tuner.tuned is None:  # no erasure would reach it
+            tuned_file.delete(self._settings.state_dir)
         with self._writing():
             known = unlabeled.storable(self._ledger, known, self._redact)
             self._follow_classes()
@@ -167,7 +174,7 @@ class Engine:
     def observe(
         self, examples: Sequence[Example], ids: Ids, times: Sequence[float], is_backlog: bool
     ) -> Outcome:
-        self.encoder.embed(examples)  # is slow, and fills a cache
+        self._embed(examples)
         with self._lock:
             outcome = self._loop.observe(examples, ids, times, self.clock(), is_backlog)
             if self._loop.trainer.is_relearning:
@@ -179,14 +186,19 @@ class Engine:
             return self._loop.idle(self.clock())
 
     def ask(self, examples: Sequence[Example], ids: Ids) -> list[Query]:
-        self.encoder.embed(examples)
+        self._embed(examples)
         with self._reading():
             return self._loop.ask(examples, ids, self.clock())
 
     def predict(self, examples: Sequence[Example], ids: Ids) -> Predictions:
-        self.encoder.embed(examples)
+        self._embed(examples)
         with self._reading():
             return self._loop.predict(examples, ids)
+
+    def _embed(self, examples: Sequence[Example]) -> None:
+        """It is slow, so it fills the encoders' caches before the lock is taken."""
+        self.encoder.embed(examples)
+        self._tuner.warm(examples)
 
     def note_progress(self, examples: int, *, with_examples: bool, waits: bool) -> bool:
         """Store the counts and, if asked, the unlabeled examples.
@@ -242,6 +254,17 @@ class Engine:
             self._worked.notify_all()
             return self._loop.trainer.due_work(self.clock(), waits=not self._awaiting)
 
+    def due_round(self, train: Train) -> Refit | None:
+        """Of fine-tuning, which has a thread of its own. It is run like `due_work`."""
+        with self._lock:
+            return self._tuner.due_round(train)
+
+    def tuned(self) -> tuple[Tuned | None, bool]:
+        """The weights that may be kept, and whether relearning may yet show otherwise."""
+        with self._lock:
+            tuned = None if self._tuner.is_outdated else self._tuner.tuned
+            return tuned, self._loop.trainer.is_relearning
+
     def finish_work(self, work: Refit) -> None:
         with self._writing():
             work.apply()
@@ -254,7 +277,7 @@ class Engine:
             model, replaced = trainer.pipeline, 0
             self._awaiting += 1
             try:
-                while trainer.is_relearning and replaced < 2:
+                while (trainer.is_relearning and replaced < 2) or self._tuner.is_outdated:
                     self.work_may_be_due.set()
                     if (left := deadline - time.monotonic()) < 0 or not self._worked.wait(left):
                         raise UnavailableError("the model is being relearned; try again")

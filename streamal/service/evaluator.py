@@ -5,10 +5,14 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from streamal.learning.evaluation.current_model import FEWEST_GRADED, Grades, grade
 from streamal.learning.evaluation.learning_curve import Curve
+from streamal.learning.fine_tuning.process import train_in_process
+from streamal.learning.fine_tuning.tuner import GROWTH
 from streamal.service.replica import Replica, Stopped
 from streamal.service.stored import stored_holdout
 from streamal.storage.ledger.store import Ledger
@@ -57,6 +61,9 @@ class Throttle:
         earned = CORE_SHARE * (now - self._at) - (used - self._used)
         self._saved, self._at, self._used = min(self._saved + earned, SAVED_SECONDS), now, used
 
+    def check_running(self) -> None:
+        self._wait(0)
+
     def _wait(self, seconds: float) -> None:
         if self._stopping.wait(seconds):
             raise Stopped
@@ -97,7 +104,8 @@ class Evaluator:
         last, offset = self._graded, self._replica.offsets[Topic.LABELS]
         changed = max(abs(labels - last.labels), offset - last.offset)
         is_old = time.monotonic() > last.at + DUE_SECONDS
-        least = 0 if is_old else min(DUE_SHARE * labels, DUE_LABELS)
+        tunes = self._replica.settings.fine_tune  # a grading then costs several fine-tunings
+        least = 0 if is_old else GROWTH * labels if tunes else min(DUE_SHARE * labels, DUE_LABELS)
         is_reclassed = self._settings is not self._replica.settings
         return (changed > least or is_reclassed) and labels >= FEWEST_GRADED
 
@@ -122,7 +130,8 @@ class Evaluator:
                 self._grades, self._settings = Grades(), settings
             throttle.pause()
             with stored_holdout(settings.state_dir, settings, throttle.pause) as holdout:
-                for grades in grade(holdout):
+                train = partial(train_in_process, throttle.check_running)
+                for grades in grade(replace(holdout, train=train)):
                     self._publish(grades, labels)
                     if not self._is_current(self._count_labels()):
                         break  # the time is better spent on the model that there is now

@@ -9,6 +9,7 @@ from streamal.learning.evaluation.drift import DriftReport
 from streamal.learning.evaluation.quality import QualityReport
 from streamal.learning.evaluation.rare_class import ClassOfInterest
 from streamal.learning.features.reports import FieldReport
+from streamal.learning.fine_tuning.tuner import TuningReport
 from streamal.learning.novel_share import NoveltyReport
 from streamal.learning.tasks.estimates import Estimate
 
@@ -76,6 +77,7 @@ class Status(BaseModel):
     model_version: int
     pinned_version: int | None = Field(description="That of `pinned_model`, if it is set")
     relearning: bool
+    fine_tuning: TuningReport | None = Field(None, description="With `fine_tune`")
     labels_learned: int
     labels_set_aside: int = Field(description="Labels that the model failed on")
     model_failures: int = Field(description="Examples that this replica could not score")

@@ -9,6 +9,7 @@ from streamal.config.rules import Rules
 from streamal.service.decider import Decider
 from streamal.service.evaluator import Evaluator
 from streamal.service.example_consumer import ExampleConsumer
+from streamal.service.fine_tuning import FineTuning
 from streamal.service.fitting import fit_in_background
 from streamal.service.label_consumer import LabelConsumer
 from streamal.service.maintenance import Maintenance
@@ -49,6 +50,8 @@ class Workers:
             "maintenance": lambda: self._once_started(self.maintenance.run),
             "fitting": lambda: self._once_started(lambda: fit_in_background(replica)),
         }
+        if replica.settings.fine_tune:
+            jobs["fine-tuning"] = lambda: self._once_started(FineTuning(replica).run)
         if machine := self._machine:
             jobs["llm"] = lambda: self._once_started(machine.run)
         self._threads = [

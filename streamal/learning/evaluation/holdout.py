@@ -10,6 +10,8 @@ from streamal.learning.arrays import Floats
 from streamal.learning.cutoffs import KEPT_AUDITS
 from streamal.learning.features.schema_inference import SchemaInference
 from streamal.learning.features.window import Row
+from streamal.learning.fine_tuning.job import Train, train_in_line
+from streamal.learning.fine_tuning.tuner import Tuner
 from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import Embeddings, LabelStore
 from streamal.learning.pipeline import Pipeline
@@ -49,6 +51,8 @@ class Holdout:
     """Is called between steps. It may sleep, or raise to abandon the work."""
     view: Callable[[Item], Item] = lambda item: item
     """Each item is read through this."""
+    train: Train = train_in_line
+    """With `fine_tune`, each pipeline has an encoder tuned on its own labels alone."""
     _computed: dict[str, tuple[bytes, Floats]] = field(default_factory=dict, init=False)
 
     @one_thread
@@ -69,6 +73,7 @@ class Holdout:
             self.pause()
             step.run()
             step.apply()
+        Tuner(pipeline).run(self.train)
         if self.settings.class_of_interest is not None and (recent := self.recent_items()):
             # Its cut-off follows from the stream and the audit items, as the live model's does.
             for item in self.store.audited(KEPT_AUDITS) if self.settings.min_precision else ():

@@ -13,6 +13,7 @@ from streamal.errors import SettingsError
 from streamal.learning.arrays import Floats
 from streamal.learning.features.model_folder import QUANTISED, find_model_files, first_line
 from streamal.learning.features.pooling import pooling_steps, read_config, unit
+from streamal.learning.features.tuned_weights import tuned_graph
 from streamal.learning.features.values import fingerprint
 
 USUAL_TOKENS, MAX_TOKENS = 256, 512
@@ -49,14 +50,21 @@ class TextEncoder:
     """A sentence encoder from a folder or the Hugging Face hub. Threads may share one.
 
     With no `prefix`, the model's default prompt goes before each text. A text past the model's
-    limit loses its middle if it `keeps_end`, and else its end.
+    limit loses its middle if it `keeps_end`, and else its end. Fine-tuned `weights` take the
+    place of the model's own.
     """
 
-    def __init__(self, name: str, prefix: str | None = None, keeps_end: bool = True) -> None:
-        self._name, self._keeps_end = name, keeps_end
+    def __init__(
+        self,
+        name: str,
+        prefix: str | None = None,
+        keeps_end: bool = True,
+        weights: bytes | None = None,
+    ) -> None:
+        self._name, self._keeps_end, self._weights = name, keeps_end, weights
         try:
             self._load(prefix)
-            self.width = self._run([self._ids("text")]).shape[1]
+            self.width = self.run([self.ids("text")]).shape[1]
         except ImportError:
             raise SettingsError("text_encoder needs: pip install 'streamal[text]'") from None
         except SettingsError:
@@ -80,8 +88,9 @@ class TextEncoder:
         self._tokenizer = _tokenizer(folder, None if self._keeps_end else self.limit)
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        graph = str(model) if self._weights is None else tuned_graph(model, self._weights)
         self._session = onnxruntime.InferenceSession(
-            str(model), options, providers=["CPUExecutionProvider"]
+            graph, options, providers=["CPUExecutionProvider"]
         )
         self._inputs = [entry.name for entry in self._session.get_inputs()]
         outputs = {entry.name: len(entry.shape) for entry in self._session.get_outputs()}
@@ -93,7 +102,7 @@ class TextEncoder:
         self._steps = [] if is_pooled else pooling_steps(folder, bool(self._prefix))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TextEncoder, (self._name, self._prefix, self._keeps_end)
+        return TextEncoder, (self._name, self._prefix, self._keeps_end, self._weights)
 
     def key(self, text: str) -> bytes:
         """Names a text's embedding, across processes and encoders."""
@@ -111,27 +120,27 @@ class TextEncoder:
         by_length: dict[int, list[tuple[int, list[int]]]] = {}
         for row, text in enumerate(texts):
             if text:
-                ids = self._ids(text)
+                ids = self.ids(text)
                 by_length.setdefault(len(ids), []).append((row, ids))
         for length, group in by_length.items():
             # A quantised model scales a batch as a whole, so its texts would move one another.
             size = 1 if self._name.endswith(QUANTISED) else max(1, BATCH_TOKENS // length)
             for start in range(0, len(group), size):
                 rows, batch = zip(*group[start : start + size], strict=True)
-                for row, vector in zip(rows, self._run(batch), strict=True):
+                for row, vector in zip(rows, self.run(batch), strict=True):
                     vectors[row] = vector.copy()  # a view would keep its whole batch alive
         return vectors
 
-    def _ids(self, text: str) -> list[int]:
-        ids, half = self.tokens(text), self.limit // 2
-        return ids if len(ids) <= self.limit else ids[: self.limit - half] + ids[-half:]
+    def ids(self, text: str, most: int = MAX_TOKENS) -> list[int]:
+        ids, limit = self.tokens(text), min(self.limit, most)
+        return ids if len(ids) <= limit else ids[: limit - limit // 2] + ids[-(limit // 2) :]
 
     def tokens(self, text: str) -> list[int]:
         text = (self._prefix + text).encode(errors="replace").decode()
         ids: list[int] = self._tokenizer.encode(text.lower() if self._is_lowered else text).ids
         return ids
 
-    def _run(self, batch: Sequence[list[int]]) -> Floats:
+    def run(self, batch: Sequence[list[int]]) -> Floats:
         ids = np.array(batch, np.int64)
         feeds = {
             "input_ids": ids,

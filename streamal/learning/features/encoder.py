@@ -50,7 +50,7 @@ class Encoder:
     ) -> None:
         self._is_format_1 = is_format_1
         self.text_weights: Weights = {}
-        self._id_field = settings.id_field
+        self._id_field, self._keeps_texts = settings.id_field, settings.fine_tune
         self._roles = roles or Roles(settings)
         name = settings.text_encoder
         self._text_encoder = (
@@ -128,11 +128,14 @@ class Encoder:
             return None
         columns: list[list[Any]] = []
         if self._text_encoder:
-            texts = self._joined(self._texts(self.read(examples)), len(examples))
-            columns.append([self._text_encoder.key(text).hex() for text in texts])
+            columns.append([self._text_encoder.key(text).hex() for text in self.texts(examples)])
         columns += [self.values(each.field, examples) for each in self.encoded]
         functions = [(each.path, each.width) for each in self.encoded]
         return [fingerprint((functions, parts)) for parts in zip(*columns, strict=True)]
+
+    def texts(self, examples: Sequence[Example]) -> list[str]:
+        """What the text encoder is given."""
+        return self._joined(self._texts(self.read(examples)), len(examples))
 
     def embed(self, examples: Sequence[Example]) -> Floats | None:
         """The embeddings alone. None if nothing is embedded.
@@ -180,6 +183,7 @@ class Encoder:
             table.categories,
             tokens,
             embeddings,
+            self._joined(texts, len(examples)) if self._keeps_texts else None,
         )
 
     def ids(self, examples: Sequence[Example]) -> list[str | None]:

@@ -33,6 +33,8 @@ class FeatureMatrix:
     """(rows, buckets). Counts of hashed n-grams and tags, if the stream has text or tags."""
     embeddings: Floats | None = None
     """(rows, width). Text fields through the text encoder, if one is set."""
+    texts: Sequence[str] | None = None
+    """With `fine_tune`: each row's text, as the text encoder reads it."""
 
     @classmethod
     def of(
@@ -54,6 +56,7 @@ class FeatureMatrix:
         )
         tokens = [part.tokens_to(buckets) for part in (parts if buckets else ())]
         embeddings = [part.embeddings_to(dimensions) for part in (parts if dimensions else ())]
+        has_texts = any(part.texts is not None for part in parts)
         return cls(
             (),
             max((part.number_names for part in parts), key=len),
@@ -62,6 +65,7 @@ class FeatureMatrix:
             np.concatenate([part.categories_to(categories) for part in parts]),
             vstack(tokens, format="csr") if tokens else None,
             np.concatenate(embeddings) if embeddings else None,
+            [text for part in parts for text in part.all_texts()] if has_texts else None,
         )
 
     def __len__(self) -> int:
@@ -82,16 +86,20 @@ class FeatureMatrix:
         return replace(self, examples=()) if len(self.examples) else self
 
     def take(self, rows: Ints | slice) -> "FeatureMatrix":
-        chosen = np.arange(len(self))[rows].tolist() if len(self.examples) else []
+        chosen = np.arange(len(self))[rows].tolist() if len(self.examples) or self.texts else []
         return FeatureMatrix(
-            [self.examples[row] for row in chosen],
+            [self.examples[row] for row in chosen] if len(self.examples) else [],
             self.number_names,
             self.numbers[rows],
             self.category_names,
             self.categories[rows],
             None if self.tokens is None else self.tokens[rows],
             None if self.embeddings is None else self.embeddings[rows],
+            None if self.texts is None else [self.texts[row] for row in chosen],
         )
+
+    def all_texts(self) -> Sequence[str]:
+        return [""] * len(self) if self.texts is None else self.texts
 
     def numbers_to(self, width: int) -> Floats:
         return _to_width(self.numbers, width, np.nan)

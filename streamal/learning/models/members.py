@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from streamal.config.model import DefaultParams
-from streamal.learning.arrays import Floats, Ints
+from streamal.learning.arrays import Bools, Floats, Ints
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
 from streamal.learning.models.base import Model, Predictor
 from streamal.learning.models.batch.ensemble import BatchLearners, Ensemble
 from streamal.learning.models.batch.training_set import TrainingSet
+from streamal.learning.models.batch.tuned import Tuned
 from streamal.learning.models.gp.rebuild import Build
 from streamal.learning.models.labels import Labels, join_widening
 from streamal.learning.models.likelihoods import likelihood_of
@@ -21,8 +22,8 @@ from streamal.learning.models.priors.base import FLOOR, floored_logs
 from streamal.learning.models.sampling import Weighing
 from streamal.learning.tasks import Task
 
-ONLINE = "online"
-"""In the log, the member that learns each label at once."""
+ONLINE, TUNED = "online", "tuned_encoder"
+"""In the log, the member that learns each label at once, and the fine-tuned encoder."""
 FEWEST_FROM_STREAM = 50
 """With so many labels from the stream, taught ones do not weigh the members."""
 BACKTEST_LABELS = 12_000
@@ -101,7 +102,7 @@ class Members:
     def scored(self, labels: Labels, online: Floats) -> "Members":
         """Log new labels, given the online member's forecasts. No batch learner has seen them."""
         ensemble, most = self.ensemble, self.params.pool_labels
-        places = _validation_order(labels)[-most:]
+        places = validation_order(labels)[-most:]
         if not len(places := places[np.isfinite(online[places]).all(axis=1)]):
             return self
         labels, online = labels[places], online[places]
@@ -124,7 +125,7 @@ class Members:
     ) -> "Members":
         """Make the log anew, by holding back the last labels. The batch learners are stale then."""
         unweighed, labels = labels, weighing(labels)
-        order, streamed = _validation_order(labels), int(labels.from_stream.sum())
+        order, streamed = validation_order(labels), int(labels.from_stream.sum())
         held = min(int(np.sum(~labels.is_surplus)) // 2, self.params.pool_labels)
         held = min(held, streamed) if streamed >= FEWEST_FROM_STREAM else held
         members = Members(self.params, self.ensemble.rescaled(labels, 0))
@@ -159,6 +160,16 @@ class Members:
         data = _data(ensemble, labels, online, width)
         return replace(self, ensemble=ensemble.fitted(names, data, total, rounds, rng))
 
+    def joined_by(self, tuned: Tuned) -> tuple["Members", Bools]:
+        """For weighing alone. Also says which labels `tuned` forecast before it learned them."""
+        outputs, is_given = tuned.unseen(self.labels.features)
+        ensemble, online = self.ensemble, self.forecasts[ONLINE]
+        outputs = outputs[:, : online.shape[1]]
+        theirs = ensemble.likelihood.comparable(outputs, online, self.params.pool_floor)
+        ensemble = replace(ensemble, members=ensemble.members | {TUNED: tuned.member})
+        forecasts = self.forecasts | {TUNED: theirs}
+        return replace(self, ensemble=ensemble, forecasts=forecasts), is_given
+
     def counts(self, weighing: Weighing, since: float) -> Floats:
         """How much each logged label says of the members as they are now."""
         labels = weighing(self.labels)
@@ -183,7 +194,7 @@ def _data(
     )
 
 
-def _validation_order(labels: Labels) -> Ints:
+def validation_order(labels: Labels) -> Ints:
     """Those most like the stream now come last. Taught labels may be sorted, so are shuffled."""
     keys = np.where(labels.from_stream, labels.times, -labels.lots)
     return np.lexsort((keys, labels.from_stream, ~labels.is_surplus))

@@ -1,11 +1,11 @@
 """One stack for all members. Each has the say that its forecasts of unseen labels have earned.
 
 The members are one online model, which is the Gaussian process unless the user names another,
-the batch learners that go with the process, and the priors.
+the batch learners that go with the process, a fine-tuned encoder among them, and the priors.
 """
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -20,12 +20,13 @@ from streamal.learning.features.scaling import Scale
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
 from streamal.learning.models.base import Model, Predictor, Refit
 from streamal.learning.models.batch.ensemble import Ensemble
+from streamal.learning.models.batch.tuned import Tuned
 from streamal.learning.models.calibration import Calibration
 from streamal.learning.models.gp.process import Process
 from streamal.learning.models.gp.rebuild import UNLABELED_ROWS, Build
 from streamal.learning.models.labels import Labels, LabelSample, join_widening
 from streamal.learning.models.likelihoods import Likelihood
-from streamal.learning.models.members import Members, OtherModel
+from streamal.learning.models.members import TUNED, Members, OtherModel, validation_order
 from streamal.learning.models.pooling import Pool, Shares, StackPredictor, padded, weigh
 from streamal.learning.models.priors.base import (
     Prior,
@@ -46,7 +47,7 @@ class Stack(Model):
         likelihood: Likelihood,
         seed: int,
         params: Mapping[str, Any],
-        classes: Sized = (),
+        classes: Sequence[str] = (),
         other: OtherModel | None = None,
         *,
         precise: bool = False,
@@ -69,9 +70,11 @@ class Stack(Model):
         self._widen(np.empty((0, 1)))
         self._members = Members(given, Ensemble(given, likelihood, Scale.fit(FeatureMatrix(), 0)))
         self._pool = Pool(likelihood)
+        self._tuned: Tuned | None = None
         self._unscored: list[tuple[Labels, Floats]] = []
         """The labels since the last refit, with the online member's forecasts of them."""
-        self._weighed_at, self._weighed_with = 0, self._online.build
+        self._weighed_at = 0
+        self._weighed_with: Build | OtherModel | None = self._online.build
         self._has_news = self._needs_backtest = self._online_went_last = False
         self._time, self._telling = 0.0, 0
         """The time of the latest label, and the labels that were no surplus."""
@@ -83,6 +86,33 @@ class Stack(Model):
     @property
     def batch_labels(self) -> int:
         return self._online.build.batch_labels
+
+    @property
+    def takes_batch_learners(self) -> bool:
+        return isinstance(self._online, Process)
+
+    @property
+    def consulted(self) -> tuple[str, ...]:
+        """The batch learners that have a say."""
+        return self._pool.names
+
+    def take_tuned(self, tuned: Tuned | None) -> None:
+        """It takes the place of the last one at once, and is weighed at the next refit."""
+        if tuned is not self._tuned:
+            self._tuned, self._weighed_with = tuned, None
+            self._adopt((self._members, self._pool))
+
+    def snapshot(self, most: int) -> Callable[[], Labels]:
+        """Gives the work of choosing and weighing labels, in the order that backtests take."""
+        parts, weighing, since = self._labels.parts, self._weighing, self._online.build.change_point
+
+        def chosen() -> Labels:
+            labels = weighing(Labels.join(parts))
+            labels = labels.where(labels.times >= min(since, labels.times.max()))
+            labels = labels[labels.choose(most)]
+            return labels[validation_order(labels)]
+
+        return chosen
 
     def follow(self, encoder: Encoder) -> None:
         for prior in self.priors:
@@ -107,6 +137,7 @@ class Stack(Model):
         if not len(labels):
             return 0
         strata, lots = self._likelihood.strata(labels.targets), self._rng.random(len(labels))
+        lots = np.where(labels.lots, labels.lots, lots)
         labels = replace(labels, features=self._kept(labels.features), strata=strata, lots=lots)
         labels = labels[np.arange(len(labels))]  # a copy, which frees the caller's batch
         self._weighing, self._has_news = self._weighing.after(labels), True
@@ -197,9 +228,10 @@ class Stack(Model):
             return None
         self._has_news, ensemble, width = False, members.ensemble, self._width
         shape = *self._widths, width * isinstance(online, Build)
-        names = ensemble.due(total, shape, self._pool.names)
-        if not names and self._pool.names and self._weighing.has_leapt_since(self._fitted_with):
-            names = list(self._pool.names)
+        consulted = [name for name in self.consulted if name != TUNED]
+        names = ensemble.due(total, shape, consulted)
+        if not names and consulted and self._weighing.has_leapt_since(self._fitted_with):
+            names = consulted
         is_due = self._telling * (1 - self._params.rebuild_growth) > self._weighed_at
         if not (names or is_due or online is not self._weighed_with):
             return None
@@ -212,6 +244,7 @@ class Stack(Model):
         self._weighed_at, self._weighed_with = self._telling, online
         priors = {prior: ready for prior in self.priors if (ready := prior.forecaster())}
         shares, telling = self._shares(online) if isinstance(online, Build) else None, self._telling
+        tuned = self._tuned and self._tuned.aligned(self._classes)
 
         def fit() -> tuple[Members, Pool]:
             new = members.scored(*Members.joined(unscored)) if unscored else members
@@ -222,6 +255,12 @@ class Stack(Model):
                 new = new.refitted(weighing(every), total, names, online, width, rng)
             counts = new.counts(weighing, online.change_point)
             pool = weigh(new, priors, online.link, counts, telling)
+            if tuned and new.forecasts and isinstance(online, Build):
+                joined, is_unseen = new.joined_by(tuned)
+                other = weigh(joined, priors, online.link, counts * is_unseen, telling)
+                if TUNED in other.names:
+                    pool = other
+                    tuned.member.forecast(online.references.all_texts())  # ahead of selection
             return new, shares.matched(pool, priors, telling) if shares else pool
 
         return Refit(fit, self._adopt)
@@ -235,4 +274,12 @@ class Stack(Model):
         return Shares(build, build.fit.mean(self._time), rows, rare, deviation)
 
     def _adopt(self, fitted: tuple[Members, Pool]) -> None:
-        self._members, self._pool = fitted
+        """Tuned weights that were replaced meanwhile must not come back with a weighing."""
+        self._members, pool = fitted
+        if pool.batch and TUNED in pool.names:
+            if self._tuned is None:
+                pool = Pool(self._likelihood)
+            else:
+                members = *pool.batch.members[:-1], self._tuned.aligned(self._classes).member
+                pool = replace(pool, batch=replace(pool.batch, members=members))
+        self._pool = pool

@@ -49,7 +49,7 @@ def _plain(value: Any) -> Any:
         return value.copy()
     if isinstance(value, np.generic):
         return value.item()
-    return value if isinstance(value, str | int | float | None) else to_state(value)
+    return value if isinstance(value, str | bytes | int | float | None) else to_state(value)
 
 
 def _read(hint: Any, value: Any, path: str, task: Task | None) -> Any:
@@ -84,7 +84,7 @@ def _read(hint: Any, value: Any, path: str, task: Task | None) -> Any:
         return hint(**given)
     is_sound = type(value) in ((int, float) if hint is float else (hint,))
     require(
-        is_sound and (hint is str or np.isfinite(float(value))),
+        is_sound and (hint in (str, bytes) or np.isfinite(float(value))),
         f"{path} is no sound {hint.__name__}",
     )
     return value

@@ -13,6 +13,7 @@ from streamal.learning.features.paths import label_at
 from streamal.learning.features.schema_inference import SchemaInference
 from streamal.learning.features.text_weights import MOST_LABELS
 from streamal.learning.features.values import is_blank, to_number
+from streamal.learning.fine_tuning.tuner import Tuner
 from streamal.learning.labels.answers import Answer
 from streamal.learning.labels.items import Item
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
@@ -98,4 +99,5 @@ def fit_table(
     items = [Item("", rows[at], answers=(Answer(labels[at], None, 0),)) for at in labelled.tolist()]
     pipeline.fit(items, features.take(labelled), unlabeled, counted={""})
     pipeline.refit()
+    Tuner(pipeline).run()
     return FittedTable(pipeline, features, labelled, rng)

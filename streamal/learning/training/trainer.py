@@ -12,6 +12,8 @@ from streamal.config.learner import LearnerSettings
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.schema_inference import SchemaInference
 from streamal.learning.features.window import RecentWindow, Row
+from streamal.learning.fine_tuning.job import train_in_line
+from streamal.learning.fine_tuning.tuner import Tuner
 from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import LabelStore
 from streamal.learning.models.base import Refit
@@ -45,6 +47,9 @@ class Trainer:
         self._schema, self._store, self._waiting = schema, store, waiting
         self.pipeline = Pipeline(settings, schema.encoder, estimator)
         self._next_task = self.pipeline.task
+        self.tuner = Tuner(self.pipeline)
+        self.tunes_in_line = True
+        """If not, whoever drives the trainer asks the `tuner` for its rounds."""
         self.recent = RecentWindow()
         self._stream_rows = self._overridden = 0
         self._machines = MachineWeights()
@@ -144,6 +149,8 @@ class Trainer:
             self._start()
         if self._rebuild is None:
             work = self.pipeline.model.due_refit()
+            if work is None and self.tunes_in_line:
+                work = self.tuner.due_round(train_in_line)
         elif not (work := self._rebuild.next_step(now)):
             self._swap(self._rebuild, now)
             return self.due_work(now, waits=waits)
@@ -233,6 +240,7 @@ class Trainer:
     def _start(self) -> Rebuild:
         pipeline = Pipeline(self._settings, self._schema.encoder, self._estimator)
         pipeline.machine_weights = self._machines.current(pipeline.task)
+        self.tuner.lend(pipeline)
         self._overridden, self._corrections, store = 0, None, self._store
         reading = store.items, store.embeddings, store.put_embeddings
         self._rebuild = Rebuild(pipeline, store.labelled_ids(), list(self.recent), *reading)
@@ -242,6 +250,7 @@ class Trainer:
         (step := rebuild.learning_step(now)).run()
         step.apply()
         self.pipeline, self._rebuild = rebuild.pipeline, None
+        self.tuner.follow(self.pipeline)
         self.pipeline.model.refit(urgent=True)
         for seen_at in self._waiting():
             self.pipeline.clock.advance(seen_at, now)

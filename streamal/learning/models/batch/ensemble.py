@@ -14,10 +14,11 @@ from streamal.learning.models.batch.forests import best_rounds, boosted_trees, e
 from streamal.learning.models.batch.linear import Linear, NaiveBayes, linear_model, naive_bayes
 from streamal.learning.models.batch.training_set import TrainingSet
 from streamal.learning.models.batch.trees import Trees
+from streamal.learning.models.batch.tuned import TunedEncoder
 from streamal.learning.models.labels import Labels
 from streamal.learning.models.likelihoods import Likelihood
 
-BatchLearner = Trees | Linear | NaiveBayes
+BatchLearner = Trees | Linear | NaiveBayes | TunedEncoder
 
 
 class Schedule(NamedTuple):

@@ -1,0 +1,1 @@
+"""Fine-tuning the text encoder on the labels. Only `training` imports torch."""
