@@ -223,3 +223,53 @@ tests:
       - expr: count by (job) (ALERTS{alertname="StreamalLanguageModelFailing", alertstate="firing"})
         eval_time: 20m
         exp_samples: [{labels: '{job="bad"}', value: 1}]
+
+  - name: StreamalFallingBack
+    interval: 1m
+    input_series:
+      - series: streamal_decisions_total{job="bad", decided_by="fallback"}
+        values: 0+4x60
+      - series: streamal_decisions_total{job="bad", decided_by="model"}
+        values: 0+6x60
+      - series: streamal_decisions_total{job="good", decided_by="fallback"}
+        values: 0+2x60
+      - series: streamal_decisions_total{job="good", decided_by="model"}
+        values: 0+8x60
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamalFallingBack", alertstate="firing"})
+        eval_time: 50m
+        exp_samples: [{labels: '{job="bad"}', value: 1}]
+
+  - name: StreamalDecisionsSlow
+    interval: 1m
+    input_series:
+      - series: streamal_decision_wait_seconds_sum{job="bad"}
+        values: 0+10x300 3100+100x40
+      - series: streamal_decision_wait_seconds_count{job="bad"}
+        values: 0+10x341
+      - series: streamal_decision_wait_seconds_sum{job="good"}
+        values: 0+600x341
+      - series: streamal_decision_wait_seconds_count{job="good"}
+        values: 0+10x341
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamalDecisionsSlow", alertstate="firing"})
+        eval_time: 330m
+        exp_samples: [{labels: '{job="bad"}', value: 1}]
+
+  - name: StreamalErrorLimitBroken
+    interval: 1m
+    input_series:
+      - series: streamal_confident_error_ratio{job="bad", bound="low"}
+        values: 0.07x30
+      - series: streamal_max_error_ratio{job="bad"}
+        values: 0.05x30
+      - series: streamal_confident_error_ratio{job="good", bound="low"}
+        values: 0.03x30
+      - series: streamal_confident_error_ratio{job="good", bound="estimate"}
+        values: 0.06x30
+      - series: streamal_max_error_ratio{job="good"}
+        values: 0.05x30
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="StreamalErrorLimitBroken", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{labels: '{job="bad"}', value: 1}]

@@ -116,6 +116,47 @@ groups:
             calls are made again. Unread replies cost budget, so make the guidelines and the
             classes' names plainer, or use a model that follows a JSON schema.
 
+  - name: streamal-decisions
+    rules:
+      - alert: StreamalFallingBack
+        expr: |
+          sum by (job, namespace) (increase(streamal_decisions_total{decided_by="fallback"}[1h]))
+            > 10 + 0.25 * sum by (job, namespace) (increase(streamal_decisions_total[1h]))
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a quarter of the decisions are fallbacks, which max_error does not cover.
+          runbook: >-
+            If examples wait for all of decision_timeout, the language model or the labelers are
+            behind. If not, the model is confident of too few for the budgets: `streamal status`
+            says what limits that share. Raise llm_budget, budget or max_error.
+
+      - alert: StreamalDecisionsSlow
+        expr: |
+          sum by (job, namespace) (rate(streamal_decision_wait_seconds_sum[10m]))
+            / sum by (job, namespace) (rate(streamal_decision_wait_seconds_count[10m])) > 5
+            > 3 * sum by (job, namespace) (rate(streamal_decision_wait_seconds_sum[1d]))
+            / sum by (job, namespace) (rate(streamal_decision_wait_seconds_count[1d]))
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: Examples that are passed on wait far longer than usual for their decisions.
+          runbook: >-
+            If `streamal status` shows calls in line, raise llm_concurrency to the calls a second
+            times the seconds that one takes. Otherwise look at the queue's age.
+
+      - alert: StreamalErrorLimitBroken
+        expr: |
+          max by (job, namespace) (streamal_confident_error_ratio{bound="low"})
+            > max by (job, namespace) (streamal_max_error_ratio)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The predictions that were marked confident are wrong more often than max_error.
+          runbook: >-
+            The cut-off rises by itself as audits are answered, so keep the queue answered. Look
+            for drift and missing fields, and for a labeler whose audit answers are wrong.
+
   - name: streamal-quality
     rules:
       - alert: StreamalAccuracyDropped

@@ -76,7 +76,7 @@ def _decided(status: Status) -> Values:
 
 
 def _decision_error(status: Status) -> Values:
-    if not (status.decisions and (right := status.decisions.audited) and status.quality.accuracy):
+    if not (status.decisions and (right := status.decisions.audited) and status.classes):
         return {}
     return _by({"estimate": 1 - right.value, "low": 1 - right.high, "high": 1 - right.low})
 
@@ -160,6 +160,22 @@ READINGS = (
         "Error of the decisions had no person made any, on audit items, with its 95% interval",
         _decision_error,
         ("bound",),
+    ),
+    Reading(
+        "confident_ratio",
+        "Share of this replica's recent predictions that are confident",
+        lambda s: s.confidence and s.confidence.share,
+    ),
+    Reading(
+        "confident_error_ratio",
+        "Error of the confident predictions, on audit items, with its 95% interval",
+        lambda s: _bounds(s.confidence.error if s.confidence else None),
+        ("bound",),
+    ),
+    Reading(
+        "max_error_ratio",
+        "The setting max_error",
+        lambda s: s.confidence and s.confidence.max_error,
     ),
     Reading("llm_calls_total", "This replica's calls to the language model", _calls, ("result",)),
     Reading(

@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 import re
 import sys
 from contextlib import ExitStack, suppress
@@ -40,8 +41,11 @@ def test_prometheus_has_data_for_every_dashboard_query(tool, kafka, run_service,
     # The feed knows only the default topic names, so no other test on this broker uses them.
     classifier = run_service(brokers=kafka.brokers, budget="30%", audit_share=0.5)
     regressor = run_service(task="regression", budget="30%", audit_share=0.5)
+    deciding = {"decisions_topic": "decisions", "max_error": "30%", "classes": "True,False"}
+    decider = run_service(budget="50%", **deciding)
     address = f"127.0.0.1:{free_port()}"
-    config = scrape_config(tmp_path, {"classifier": classifier, "regressor": regressor})
+    jobs = {"classifier": classifier, "regressor": regressor, "decider": decider}
+    config = scrape_config(tmp_path, jobs)
     commands = {
         "feed": [sys.executable, ROOT / "deploy/feed.py", kafka.brokers, "--rate=100", "--delay=0"],
         "prometheus": ["prometheus", f"--config.file={config}", f"--web.listen-address={address}"],
@@ -65,6 +69,8 @@ def test_prometheus_has_data_for_every_dashboard_query(tool, kafka, run_service,
             with suppress(httpx.ConnectError):
                 for name in [name for name, query in empty.items() if has_data(api, query)]:
                     del empty[name]
+            if any("decider" in query or "confident" in query for query in empty.values()):
+                answer_a_batch(decider)
             if all("streamal_model_" in query for query in empty.values()):
                 processes["feed"].kill()  # a model that grows this fast outdates its grading
             return not empty
@@ -97,10 +103,18 @@ def teach_a_line(service):
         service.post("/v1/labels", [{"id": q["id"], "label": q["example"]["x"]} for q in asked])
 
 
+def answer_a_batch(service):
+    service.post("/v1/examples", [{"x": random.gauss()} for _ in range(20)])
+    if asked := service.get("/v1/queries", limit=100):
+        service.post("/v1/labels", [{"id": q["id"], "label": q["example"]["x"] > 0} for q in asked])
+
+
 def queries():
     """The dashboard's queries, with Grafana's variables filled in, and what the alerts select."""
+    usual = "classifier"
     for panel in PANELS:
-        job = "regressor" if panel["title"] == "Mean absolute error" else "classifier"
+        usual = "decider" if panel["title"] == "Decisions" else usual  # the last row
+        job = "regressor" if panel["title"] == "Mean absolute error" else usual
         for target in panel.get("targets", []):
             query = target["expr"].replace("$job", job).replace("$namespace", ".*")
             yield f"{panel['title']} {target['refId']}", query.replace("$__rate_interval", "1m")

@@ -3,9 +3,9 @@
 import itertools
 import random
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -47,6 +47,7 @@ class Plan:
     rate: int = 400
     """Examples a second, beside the bursts."""
     program: Sequence[str] = STREAMAL
+    settings: Mapping[str, object] = field(default_factory=dict)
     small_disk: Path | None = None
     """A file system that may be filled. Without one, a limit on file size stands in for it."""
 
@@ -81,7 +82,7 @@ class Rig:
 
     def service(self, **settings: object) -> Service:
         folder = self.folder / f"replica-{next(self._numbers)}"
-        settings = SETTINGS | {"brokers": self.cluster.brokers} | settings
+        settings = SETTINGS | {"brokers": self.cluster.brokers, **self.plan.settings} | settings
         return self._stack.enter_context(Service(folder, program=self.plan.program, **settings))
 
     def add_replica(self, **settings: object) -> Service:

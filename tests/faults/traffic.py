@@ -16,6 +16,7 @@ from tests.support import Service, wait_until
 
 EXAMPLES, QUERIES, LABELS = "streamal.examples", "streamal.queries", "streamal.labels"
 DEAD_LETTERS, PREDICTIONS = "streamal.dead-letters", "streamal.predictions"
+DECISIONS = "streamal.decisions"
 CLASSES = ("low", "middle", "high")
 BROKEN_EVERY = 997
 MOST_IN_FLIGHT = 50_000
@@ -106,7 +107,8 @@ class Labeler:
         queries.close()
 
     def _consider(self, query: dict) -> None:
-        if query["id"] not in self._seen and int(query["id"][1:]) % 2 == self._half:
+        is_new = query["id"] not in self._seen and query["reason"] != "taught"
+        if is_new and int(query["id"][1:]) % 2 == self._half:
             self._seen.add(query["id"])
             if self._random.random() < 0.95:
                 self._due.append({"id": query["id"], "label": truth(query["example"])})

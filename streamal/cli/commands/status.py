@@ -55,12 +55,7 @@ def _lines(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "", say("{unmatched_outcomes:,} of those are outcomes whose examples are not kept")
     if status["held_labels"]:
         yield "", say("{held_labels:,} more held, as their class is not allowed")
-    if llm := status.get("llm"):
-        text = "{calls:,} calls, of which {unread:,} named no label; {failures:,} failed attempts"
-        yield "LLM", text.format_map(llm)
-        yield "", "{input_tokens:,} tokens in and {output_tokens:,} out".format_map(llm)
-        if llm["problem"]:
-            yield "", f"the latest call failed: {llm['problem']}"
+    yield from _decisions(status)
     yield "Dead letters", say("{dead_letters:,}")
     yield "Model", say("{model}, version {model_version}, choosing by {strategy}")
     if status["pinned_version"] is not None:
@@ -79,6 +74,37 @@ def _lines(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield "Note", f"{field['name']}: {field['suggestion']}"
     for note in status["notes"]:
         yield "Note", note
+
+
+def _decisions(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    from streamal.cli.estimates import describe
+    from streamal.learning.tasks.estimates import Estimate
+
+    if decisions := status.get("decisions"):
+        total = sum(decisions["by"].values())
+        shares = (f", {count / total:.1%} {name}" for name, count in decisions["by"].items())
+        yield "Decisions", f"{total:,} since this replica started{''.join(shares)}"
+        yield "", "{waiting:,} examples wait; {corrections:,} corrections".format_map(decisions)
+        if audited := decisions["audited"]:
+            figure = describe(Estimate(**audited), is_share=status["task"] != "regression")
+            name = "mean error" if status["task"] == "regression" else "accuracy"
+            yield "", f"{name} without people: {figure}"
+    if confidence := status.get("confidence"):
+        yield (
+            "Confident",
+            "{share:.1%}, for an error of at most {max_error:.1%}".format_map(confidence),
+        )
+        if error := confidence["error"]:
+            figure = describe(Estimate(**error), is_share=True)
+            yield "", f"audited error: {figure}, measured against {confidence['measured_against']}"
+        yield "", confidence["note"]
+    if llm := status.get("llm"):
+        text = "{calls:,} calls, of which {unread:,} named no label; {failures:,} failed attempts"
+        yield "LLM", text.format_map(llm)
+        text = "{input_tokens:,} tokens in and {output_tokens:,} out; {waiting:,} calls in line"
+        yield "", text.format_map(llm)
+        if llm["problem"]:
+            yield "", f"the latest call failed: {llm['problem']}"
 
 
 def _quality(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
