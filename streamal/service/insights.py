@@ -15,6 +15,7 @@ from streamal.learning.predictions import Predictions
 from streamal.learning.training.rebuild import encode_rows
 from streamal.messages import NONE_OF_THESE, Example, LabelValue, Target
 from streamal.service.blinding import Blinding
+from streamal.service.mails import WithTexts
 from streamal.service.replica import Replica
 from streamal.service.search import Found, Hit, Search
 from streamal.storage.ledger.reports import Reports
@@ -36,7 +37,7 @@ class Group(BaseModel):
     examples: list[Hit] = Field(description="The most typical members")
 
 
-class Similar(BaseModel):
+class Similar(WithTexts):
     id: str
     example: Example
     label: LabelValue

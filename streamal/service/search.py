@@ -17,6 +17,7 @@ from streamal.messages import Example, Label, LabelValue, Source, Target
 from streamal.service.blinding import Blinding
 from streamal.service.intake import Receipt, Refusal
 from streamal.service.label_intake import Delivery
+from streamal.service.mails import WithTexts
 from streamal.service.replica import Replica
 from streamal.storage.ledger.reports import Reports
 from streamal.storage.ledger.words import words_of
@@ -38,7 +39,7 @@ class Wanted(BaseModel):
     limit: int = Field(50, ge=0, le=1000)
 
 
-class Hit(BaseModel):
+class Hit(WithTexts):
     id: str
     example: Example
     prediction: Target | None = Field(description="Null for an audit item that awaits a person")

@@ -5,9 +5,10 @@ import hmac
 from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, HTTPException, Query, Request
 
 from streamal.config.web import Role, Token
+from streamal.messages import Name
 
 
 class Caller(NamedTuple):
@@ -56,3 +57,13 @@ def needs(role: Role) -> Any:
 
 
 Labeler = Annotated[Caller, needs("labeler")]
+
+
+async def _admin_name(
+    caller: Annotated[Caller, needs("admin")],
+    labeler: Annotated[Name | None, Query(description="A token's name wins")] = None,
+) -> str | None:
+    return caller.name or labeler or None
+
+
+AdminName = Annotated[str | None, Depends(_admin_name)]

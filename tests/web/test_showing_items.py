@@ -136,3 +136,32 @@ def test_a_picture_that_is_slow_or_broken_says_so_and_no_address_is_cut(start, v
         expect(field(page, "slow")).to_contain_text("Loading the picture")
         expect(field(page, "note").get_by_role("link")).to_have_text([f"{host.url}/", *links])
         held_up[0].abort()
+
+
+def test_a_chat_is_a_conversation_and_a_mail_its_text_and_no_markup_runs(start, visit):
+    with file_host({"/pixel.svg": drawing()}) as host:
+        site = start(image_hosts=host.url.removeprefix("http://"))
+        mail = (
+            f'<html><style>p {{}}</style><script>fetch("{host.url}")</script><p>Lost &amp; found'
+            f'<img src="{host.url}/pixel.svg"></p><blockquote>Have a new one</blockquote></html>'
+        )
+        chat = [
+            {"role": "user", "content": [{"type": "text", "text": "Where is <b>it</b>?"}]},
+            {"role": "assistant", "content": "On its way", "at": "9:15"},
+        ]
+        rows = [{"name": "size", "value": "large"}]
+        site.feed([{"id": "a", "mail": {"body": mail}, "chat": chat, "options": rows}])
+        page = visit(site.url)
+        shown(page)
+        said = [each.split("\n") for each in page.locator(".message").all_inner_texts()]
+        assert said == [["user", "Where is <b>it</b>?"], ["assistant", "On its way", "at", "9:15"]]
+        body = page.locator(".prose > dd")
+        assert body.inner_text().split("\n") == ["Lost & found", "Earlier messages", "Source"]
+        for fold, words in {"Earlier messages": "Have a new one", "Source": mail}.items():
+            body.get_by_text(fold).click()
+            expect(body).to_contain_text(words)
+        press(page, "1")
+        settle(page, 1)
+        page.reload()
+        expect(page.locator("#history .summary")).to_have_text("Where is <b>it</b>? · On its way")
+    assert not host.requests

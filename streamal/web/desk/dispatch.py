@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from streamal.learning.labels.items import Item
 from streamal.messages import Example, Id, Message, Name, Query
 from streamal.service.blinding import Blinding, Guess
+from streamal.service.mails import WithTexts
 from streamal.service.service import Service
 from streamal.web.desk.answers import answered_since
 from streamal.web.desk.leases import Leases, Seat
@@ -32,7 +33,7 @@ class Hand(BaseModel):
     renew: bool = Field(True, description="If false, no lease changes and losses are only reported")
 
 
-class Card(Message):
+class Card(WithTexts):
     """An item as a labeler sees it: with no reason, score or time, which could betray an audit."""
 
     id: str

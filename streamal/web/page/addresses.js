@@ -61,7 +61,13 @@ export function picture(source) {
   };
   const button = html(
     "button",
-    { type: "button", class: "picture", title: "Zoom in", hidden: "", onclick: () => zoomIn(source) },
+    {
+      type: "button",
+      class: "picture",
+      title: "Zoom in",
+      hidden: "",
+      onclick: () => zoomIn(source),
+    },
     html("img", { src: source, alt: "Picture", onload, onerror }),
   );
   return [note, button];

@@ -48,7 +48,8 @@ export class Client {
   }
 
   async #request(route, { body, query = {}, keepalive, timeout = TIMEOUT_MS } = {}) {
-    const parameters = new URLSearchParams([...this.#parameters, ...Object.entries(query)]);
+    const own = route === "search" ? [] : this.#parameters; // there, `labeler` is a filter
+    const parameters = new URLSearchParams([...own, ...Object.entries(query)]);
     const response = await fetch(`v1/${route}?${parameters}`, {
       method: body ? "POST" : "GET",
       body: body && JSON.stringify(body),

@@ -1,8 +1,9 @@
-// A line chart over time, drawn to the width that it is given.
+// Line charts, drawn to the width that they are given.
 
 import { svg } from "./dom.js";
+import { whole } from "./format.js";
 
-const HEIGHT = 220;
+const HEIGHT = 180;
 const MARGIN = { top: 10, right: 10, bottom: 26, left: 48 };
 const DAY_MS = 86_400_000;
 
@@ -20,38 +21,54 @@ function timeStyle(span) {
 }
 
 /**
- * `points` each have a time `at`. `lines` names the values of theirs to draw, and `band` a low and
- * a high one to shade between. The scale runs from 0 to `most` or a little more.
+ * `lines` names the values of the `points` to draw, and `band` a low and a high one to shade
+ * between. The scale runs from 0 to `most` or a little more. Each point stands at one of `places`,
+ * and each of the `marks` is a place with the text to write under it.
  */
-export function timeChart({ title, width, points, lines, band, most, format }) {
-  const times = points.map((point) => Date.parse(point.at));
-  const [start, span] = [times[0], times.at(-1) - times[0] || 1];
+function lineChart({ title, width, points, lines, band, most, format }, places, marks) {
+  const [start, span] = [places[0], places.at(-1) - places[0] || 1];
   const levels = ticks(most);
   const [right, bottom] = [width - MARGIN.right, HEIGHT - MARGIN.bottom];
-  const x = (time) => MARGIN.left + ((time - start) / span) * (right - MARGIN.left);
+  const x = (place) => MARGIN.left + ((place - start) / span) * (right - MARGIN.left);
   const y = (value) => bottom - Math.min(value / levels.at(-1), 1) * (bottom - MARGIN.top);
-  const trace = (name) => points.map((point, place) => `${x(times[place])},${y(point[name])}`);
+  const trace = (name) => points.map((point, at) => `${x(places[at])},${y(point[name])}`);
 
   const grid = levels.flatMap((level) => [
     svg("line", { x1: MARGIN.left, x2: right, y1: y(level), y2: y(level) }),
     svg("text", { x: MARGIN.left - 8, y: y(level) + 4, "text-anchor": "end" }, format(level)),
   ]);
-  const dates = ["start", "middle", "end"].map((anchor, place) => {
-    const time = start + (span * place) / 2;
-    const text = new Date(time).toLocaleString(undefined, timeStyle(span));
-    return svg("text", { x: x(time), y: HEIGHT - 4, "text-anchor": anchor }, text);
+  const captions = marks.map(([place, text], at) => {
+    const anchor = { 0: "start", [marks.length - 1]: "end" }[at] ?? "middle";
+    return svg("text", { x: x(place), y: HEIGHT - 4, "text-anchor": anchor }, text);
   });
   const outline = band && [...trace(band[0]), ...trace(band[1]).reverse()];
   const drawn = lines.flatMap((name) => [
     svg("polyline", { class: name, points: trace(name).join(" ") }),
-    svg("circle", { class: name, cx: x(times.at(-1)), cy: y(points.at(-1)[name]), r: 3.5 }),
+    svg("circle", { class: name, cx: x(places.at(-1)), cy: y(points.at(-1)[name]), r: 3.5 }),
   ]);
   return svg(
     "svg",
     { class: "chart", viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": title },
     grid,
-    dates,
+    captions,
     outline && svg("polygon", { points: outline.join(" ") }),
     drawn,
   );
+}
+
+/** Its points each have a time `at`. */
+export function timeChart(chart) {
+  const times = chart.points.map((point) => Date.parse(point.at));
+  const span = times.at(-1) - times[0] || 1;
+  const mark = (time) => [time, new Date(time).toLocaleString(undefined, timeStyle(span))];
+  const marks = [0, 0.5, 1].map((part) => mark(times[0] + part * span));
+  return lineChart(chart, times, marks);
+}
+
+/** Its points each have a number of `labels`. Every doubling is as wide as the others. */
+export function learningChart(chart) {
+  const counts = chart.points.map((point) => point.labels);
+  const caption = (count) => whole(count) + (count === counts.at(-1) ? " labels" : "");
+  const marks = counts.map((count) => [Math.log(count), caption(count)]);
+  return lineChart(chart, counts.map(Math.log), marks);
 }

@@ -4,7 +4,7 @@
 import { choice, DIGITS, entryForm, focusUnlessTouch } from "./chooser-parts.js";
 import { isSameName, matching } from "./class-search.js";
 import { html } from "./dom.js";
-import { asSpelledIn } from "./labels.js";
+import { asSpelledIn, NONE_OF_THESE } from "./labels.js";
 
 /** `onPick(name, isEntered)` is told whether the class was typed and then taken by Enter. */
 export function classChooser(classes, keys, overview, onPick) {
@@ -73,6 +73,8 @@ export function classChooser(classes, keys, overview, onPick) {
     const typed = input.value.trim();
     if (names[marked] !== undefined) onPick(names[marked], Boolean(typed));
     else if (marked >= 0) list.children[marked].click();
+    else if (!typed && offered === NONE_OF_THESE)
+      onPick(offered); // as under review
     else if (isAdding && typed) onPick(asSpelledIn(classes, typed), true);
   }
 

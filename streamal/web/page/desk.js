@@ -2,6 +2,7 @@
 
 import { ClassKeys } from "./class-keys.js";
 import { Clock, uptime } from "./clock.js";
+import { Explore } from "./explore.js";
 import { History } from "./history.js";
 import { Outbox } from "./outbox.js";
 import { Queries } from "./queries.js";
@@ -15,6 +16,7 @@ export class Desk {
     () => this.client.call("desk/progress"),
     () => this.redraw(),
   );
+  explore = new Explore(this);
   keys = new ClassKeys();
   hasBegun = false;
   #clock = new Clock();
@@ -61,7 +63,10 @@ export class Desk {
     const askedAt = uptime();
     this.overview = await this.queries.update({ isShown: view === "label", isVisible });
     this.#clock.set(this.overview.now, askedAt);
-    if (isVisible) this.review.update(view === "review");
+    if (!isVisible) return;
+    this.review.update(view === "review");
+    if (view === "progress") this.progress.update();
+    if (this.overview.is_admin) this.explore.update(view);
   }
 
   /** What was changed elsewhere, or was refused, is not this page's to undo. */

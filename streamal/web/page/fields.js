@@ -3,27 +3,32 @@
 import { isPicture, picture, withLinks } from "./addresses.js";
 import { breakable, html } from "./dom.js";
 import { counted, whole } from "./format.js";
+import { drawMail, fold, isChat, Mail, readMessage, withMails } from "./messages.js";
 import { foldColumns, numbersIn } from "./vectors.js";
 
 const LONG_TEXT = 48;
+const LONGEST_SUMMARY = 160;
 const SHOWN_AT_ONCE = 100;
-const READING_ORDER = ["pictures", "prose", "short", "list", "group", "vector"];
+const READING_ORDER = ["pictures", "prose", "chat", "short", "list", "group", "vector"];
 
-const isNested = (value) => typeof value === "object" && value !== null;
+const isNested = (value) => typeof value === "object" && value !== null && !(value instanceof Mail);
 const isProse = (value) => typeof value === "string" && /\s/.test(value) && value.length > 24;
-const isLong = (value) => typeof value === "string" && value.length > LONG_TEXT;
+const isLong = (value) =>
+  value instanceof Mail || (typeof value === "string" && value.length > LONG_TEXT);
 
 function kindOf(value, hosts) {
   const members = Array.isArray(value) ? value : [value];
   if (members.length && members.every((each) => isPicture(each, hosts))) return "pictures";
   if (isProse(value) || isLong(value)) return "prose";
   if (!isNested(value) || !Object.keys(value).length) return "short";
+  if (isChat(value)) return "chat";
   if (numbersIn(value)) return "vector";
   const isChip = (each) => !isNested(each) && !isLong(each) && !isPicture(each, hosts);
   return members.every(isChip) ? "list" : "group";
 }
 
 function scalar(value) {
+  if (value instanceof Mail) return drawMail(value);
   if (value === null) return html("span", { class: "absent" }, "none");
   if (value === "" || isNested(value)) return html("span", { class: "absent" }, "empty");
   if (typeof value === "string") return withLinks(value);
@@ -50,18 +55,31 @@ function chips(values) {
 
 function folded(vector, hosts) {
   const numbers = numbersIn(vector);
-  const details = html("details", {}, html("summary", {}, counted(numbers.length, "number")));
-  const fill = () =>
-    details.append(
-      Array.isArray(vector) ? chips(numbers) : fieldList(Object.entries(vector), hosts),
+  return fold(counted(numbers.length, "number"), () =>
+    Array.isArray(vector) ? chips(numbers) : fieldList(Object.entries(vector), hosts),
+  );
+}
+
+/** Whoever speaks first, other than the system, stands on one side, and the others opposite. */
+function conversation(chat, hosts) {
+  const messages = chat.map(readMessage);
+  const first = messages.find(({ speaker }) => speaker !== "system")?.speaker;
+  const said = (part) => html("div", { dir: "auto" }, content(part, kindOf(part, hosts), hosts));
+  const draw = ({ speaker, parts, others }) =>
+    html(
+      "div",
+      { class: speaker === first || speaker === "system" ? "message" : "message reply" },
+      html("b", {}, speaker),
+      parts.map(said),
+      others.length > 0 && fieldList(others, hosts),
     );
-  details.addEventListener("toggle", fill, { once: true });
-  return details;
+  return inSteps(messages, draw);
 }
 
 function content(value, kind, hosts) {
   if (kind === "pictures") return inSteps([value].flat(), picture);
   if (kind === "vector") return folded(value, hosts);
+  if (kind === "chat") return conversation(value, hosts);
   if (kind === "list") return chips(value);
   if (kind !== "group") return scalar(value);
   const numbered = Array.isArray(value) && value.map((each, index) => [`${index + 1}`, each]);
@@ -82,7 +100,8 @@ function fieldList(entries, hosts) {
 }
 
 /** The fields that the settings name come first, and the others by their kind. */
-function inReadingOrder({ id, example }, overview) {
+function inReadingOrder(item, overview) {
+  const [id, example] = [item.id, withMails(item)];
   const { field_order: first, id_field: idField, image_hosts: hosts } = overview;
   const isId = ([name, value]) => name === idField && !isNested(value) && String(value) === id;
   const entries = Object.entries(example ?? {}).filter((entry) => !isId(entry));
@@ -104,12 +123,23 @@ export function drawExample(item, overview) {
   return list;
 }
 
+function wordsOf(value) {
+  if (!isChat(value)) return value instanceof Mail ? value.text : value;
+  const said = value.map(readMessage).filter(({ speaker }) => speaker !== "system");
+  const parts = said.flatMap(({ parts }) => parts.map(wordsOf));
+  return parts.filter((part) => typeof part === "string").join(" · ");
+}
+
 /** One line by which to know an item again. */
 export function summarise(item, overview) {
   const isWords = ([, value]) => !isNested(value) && !isPicture(value, overview.image_hosts);
-  const entries = inReadingOrder(item, overview).filter(isWords);
+  const entries = inReadingOrder(item, overview)
+    .map(([name, value]) => [name, wordsOf(value)])
+    .filter(isWords);
   if (!entries.length) return item.id;
   const [[, lead]] = entries;
   const pairs = entries.slice(0, 4).map(([name, value]) => `${name} ${value}`);
-  return (isProse(lead) ? lead : pairs.join(" · ")).slice(0, 120);
+  const isAlone = entries.length === 1 && typeof lead === "string";
+  const line = isProse(lead) || isAlone ? lead : pairs.join(" · ");
+  return line.length > LONGEST_SUMMARY ? `${line.slice(0, LONGEST_SUMMARY)}…` : line;
 }

@@ -64,7 +64,8 @@ export class History {
     const isWaiting = ({ item }) => waiting.some(({ id }) => id === item.id);
     const isInDoubt = this.entries.some((entry) => entry.pending && !isWaiting(entry));
     const isRecent = performance.now() - this.#loaded.at < LEAST_INTERVAL_MS;
-    const isCurrent = limit === this.#loaded.limit && (revision === this.#loaded.revision || isRecent);
+    const isCurrent =
+      limit === this.#loaded.limit && (revision === this.#loaded.revision || isRecent);
     if (isCurrent && !isInDoubt) return [];
     const stored = await this.#load(limit);
     // Another tab may have sent some during the load, too late for them to be in its reply.
@@ -84,9 +85,9 @@ export class History {
     }
     this.entries = [...after.values()].reverse().map(({ item, label, pending }) => {
       const old = before.get(item.id);
-      const example = old?.item.example ?? item.example;
-      const isSame = old && isSameLabel(old.label, label) && old.item.example === example;
-      return Object.assign(isSame ? old : { item: { id: item.id, example }, label }, { pending });
+      const known = old?.item.example ? old.item : item;
+      const isSame = old && isSameLabel(old.label, label) && old.item.example === known.example;
+      return Object.assign(isSame ? old : { item: known, label }, { pending });
     });
     const isChanged = (id) =>
       before.has(id) !== after.has(id) || !isSameLabel(before.get(id).label, after.get(id).label);
@@ -96,11 +97,11 @@ export class History {
   /** Examples can be large, so they are asked for only if one is missing. */
   async #load(limit) {
     const load = (examples) => this.#client.call("desk/history", { query: { limit, examples } });
-    const known = new Map(this.entries.map(({ item }) => [item.id, item.example]));
+    const known = new Map(this.entries.map(({ item }) => [item.id, item]));
     let rows = await load(false);
-    if (rows.some(({ id }) => !known.get(id))) rows = await load(true);
-    return rows.map(({ id, example, label }) => ({
-      item: { id, example: example ?? known.get(id) },
+    if (rows.some(({ id }) => !known.get(id)?.example)) rows = await load(true);
+    return rows.map(({ label, ...item }) => ({
+      item: item.example ? item : known.get(item.id),
       label,
     }));
   }

@@ -50,8 +50,10 @@ export function lossWords({ cause, labeler }, ownName) {
 }
 
 function emptyReviewWords({ failure, count, skipped }) {
-  if (failure) return ["The labels could not be checked", `${describeFailure(failure)} Trying again…`];
-  if (count !== 0) return ["Checking the labels…", "With many labels, this can take a few minutes."];
+  if (failure)
+    return ["The labels could not be checked", `${describeFailure(failure)} Trying again…`];
+  if (count !== 0)
+    return ["Checking the labels…", "With many labels, this can take a few minutes."];
   return skipped.length
     ? ["That was the last one", `You have skipped ${counted(skipped.length, "label")}.`]
     : ["Nothing to review", "Labels appear here when the model or another labeler disagrees."];

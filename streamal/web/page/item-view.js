@@ -2,10 +2,13 @@
 
 import { classChooser } from "./class-chooser.js";
 import { byId, html, setText } from "./dom.js";
+import { explain } from "./explain-view.js";
 import { drawExample } from "./fields.js";
 import { counted, whole } from "./format.js";
 import { drawDoubt, drawGuess, emptyWords, lossWords } from "./item-notes.js";
+import { NONE_OF_THESE } from "./labels.js";
 import { numberChooser } from "./number-chooser.js";
+import { prompt } from "./prompt.js";
 import { severalChooser } from "./several-chooser.js";
 
 function buildChooser(classes, { overview, keys }, onAnswer) {
@@ -34,6 +37,19 @@ function drawEmpty(work, isOnline) {
   setText(byId("unskip"), `Bring back ${counted(work.skipped.length, "skipped item")}`);
 }
 
+function answerNone(work) {
+  const { item } = work;
+  prompt({
+    title: "None of these",
+    text: "No class fits this item. A note helps whoever decides on new classes.",
+    field: { label: "What is it about? (optional)", isOptional: true },
+    action: "Save",
+    submit(note) {
+      if (work.item === item) work.answer(NONE_OF_THESE, note ? { note } : {});
+    },
+  });
+}
+
 export class ItemView {
   work;
   chooser;
@@ -48,6 +64,8 @@ export class ItemView {
     byId("unskip").onclick = () => work.unskip();
     byId("cancel").onclick = () => work.edit(null);
     byId("withdraw").onclick = () => work.answer(null);
+    byId("none-of-these").onclick = () => answerNone(work);
+    byId("why").onclick = () => explain(work.item, work.desk);
     byId("older").onclick = () => work.desk.showOlder();
   }
 
@@ -57,7 +75,8 @@ export class ItemView {
     const { overview } = work.desk;
     byId("undo").disabled = !work.canUndo;
     byId("skip").disabled = !item;
-    byId("withdraw").disabled = Boolean(loss);
+    byId("none-of-these").hidden = !item || overview.task !== "classification";
+    byId("none-of-these").disabled = byId("withdraw").disabled = Boolean(loss);
     for (const id of ["undo", "skip"]) byId(id).hidden = Boolean(editing);
     for (const id of ["item-mode", "cancel", "withdraw"]) byId(id).hidden = !editing;
     for (const id of ["item-head", "item", "chooser"]) byId(id).hidden = !item;
@@ -70,6 +89,7 @@ export class ItemView {
 
     const { guess, doubt, offer = guess } = (!editing && item) || {};
     byId("doubt").hidden = !doubt;
+    byId("why").hidden = !(guess || doubt) || Boolean(loss);
     setText(byId("item-count"), doubt && work.count ? `${whole(work.count)} to review` : "");
     setText(byId("undone"), work.undone);
     const isNew = (editing ?? item) !== this.#shown;
@@ -80,7 +100,7 @@ export class ItemView {
     else if (!byId("item").firstChild) this.#show(item, guess, doubt);
     const isBusy = !isNew && (this.chooser?.field.value || this.chooser?.draft);
     if (!isBusy && (this.#updateChooser() || isNew)) {
-      this.chooser.reset(editing?.label, offer, !editing && work.drafts.get(item?.id) || null);
+      this.chooser.reset(editing?.label, offer, (!editing && work.drafts.get(item?.id)) || null);
     }
     if (work.hand[1]) this.#example(work.hand[1]); // its pictures load meanwhile
   }

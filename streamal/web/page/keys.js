@@ -23,6 +23,10 @@ function answeringAction(key, event, { work, chooser }) {
   if (!work.canAnswer) return null;
   if (chooser.press(key)) return DONE;
   const { field } = chooser;
+  const isSign = work.desk.overview.classes.some((name) => name.startsWith("-"));
+  if (key === "-" && !field.value && !isSign && !byId("none-of-these").hidden) {
+    return () => byId("none-of-these").click();
+  }
   const isText = [...key].length === 1 || key === "Dead" || key === "Process";
   const isEdit = key === "Backspace" || key === " " ? Boolean(field.value) : isText;
   if (!isEdit || event.target === field) return null;

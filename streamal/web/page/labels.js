@@ -3,9 +3,12 @@
 import { spellNumber } from "./numbers.js";
 
 export const NO_CLASS = "None of these";
+/** The label that says so where an example has one class. Where it has several, that is `[]`. */
+export const NONE_OF_THESE = "(none of these)";
 
 export function spellLabel(label) {
   if (Array.isArray(label)) return label.join(", ") || NO_CLASS;
+  if (label === NONE_OF_THESE) return NO_CLASS;
   return typeof label === "number" ? spellNumber(label) : String(label);
 }
 
@@ -16,7 +19,12 @@ export function isSameLabel(one, other) {
 }
 
 const spelling = (name) =>
-  name.normalize("NFKC").trim().replace(/\s+/g, " ").replace(/(?<=.)\.$/, "").toLowerCase();
+  name
+    .normalize("NFKC")
+    .trim()
+    .replace(/\s+/g, " ")
+    .replace(/(?<=.)\.$/, "")
+    .toLowerCase();
 
 /** The one of these `names` that the service would take a typed name for, or else that name. */
 export function asSpelledIn(names, typed) {

@@ -2,6 +2,7 @@
 
 import { drawAccount, listenToAccountForms } from "./account-view.js";
 import { byId, setText } from "./dom.js";
+import { drawExplore, EXPLORE_VIEWS } from "./explore-view.js";
 import { whole } from "./format.js";
 import { drawHistory } from "./history-view.js";
 import { ItemView } from "./item-view.js";
@@ -9,20 +10,20 @@ import { listenForKeys } from "./keys.js";
 import { drawNotice } from "./notice-view.js";
 import { ignoreDoubleClicks } from "./pointer.js";
 import { drawProgress } from "./progress-view.js";
-import { Session, viewName, VIEWS } from "./session.js";
+import { Session, viewName, VIEWS, WORK_VIEWS } from "./session.js";
 import { browserStore } from "./storage.js";
 
 const REPLACED = "Another deployment now runs at this address. No earlier answer was sent to it.";
 
-let session, itemView;
+let session, itemView, erasures;
 /** Why the page has started afresh by itself, until the first answer since. */
 let restartReason = "";
 
 /** This does not reload the page, which would lose what blocked storage could not keep. */
 function restart(reason = "") {
   session?.end();
-  for (const id of ["item", "history"]) byId(id).replaceChildren();
-  byId("zoom").close();
+  for (const id of ["item", "history", "explored"]) byId(id).replaceChildren();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   session = new Session(draw);
   restartReason = reason;
   draw();
@@ -38,14 +39,23 @@ function draw() {
   byId("connecting").hidden = Boolean(desk || failure?.signedOut);
   drawAccount(session);
   byId("counts").hidden = !isReady;
-  byId("label-view").hidden = !isReady || viewName() === "progress";
-  byId("progress-view").hidden = !isReady || viewName() !== "progress";
-  for (const name of VIEWS) byId(`to-${name}`).ariaCurrent = viewName() === name ? "page" : null;
+  const view = viewName();
+  const isExploring = view in EXPLORE_VIEWS;
+  byId("label-view").hidden = !isReady || !WORK_VIEWS.includes(view);
+  byId("progress-view").hidden = !isReady || view !== "progress";
+  byId("to-explore").hidden = !isReady || !desk.overview.is_admin;
+  byId("explore-view").hidden = byId("to-explore").hidden || !isExploring;
+  byId("to-explore").ariaCurrent = isExploring ? "true" : null;
+  for (const name of VIEWS) byId(`to-${name}`).ariaCurrent = view === name ? "page" : null;
   if (!isReady) return;
+  if (desk.overview.erasures !== erasures) byId("reasons").close();
+  erasures = desk.overview.erasures;
   setText(byId("open-count"), whole(desk.overview.open));
   setText(byId("own-count"), whole(desk.overview.answered));
-  if (viewName() === "progress") return drawProgress(desk.progress, desk.overview);
-  const work = viewName() === "review" ? desk.review : desk.queries;
+  if (view === "progress") return drawProgress(desk.progress, desk.overview);
+  if (isExploring)
+    return desk.overview.is_admin ? drawExplore(view, desk) : location.replace("#label");
+  const work = view === "review" ? desk.review : desk.queries;
   if (itemView?.work !== work) {
     itemView?.keepDraft();
     itemView = new ItemView(work);

@@ -1,98 +1,32 @@
-// Whether labeling helps: audited quality, spend, labels by class and the labelers' agreement.
+// How the work is going: a lead's questions, then spend, labels by class and the labelers.
 
 import { timeChart } from "./charts.js";
-import { describeFailure } from "./api.js";
 import { breakable, byId, html, patch, setText } from "./dom.js";
 import { counted, percent, rounded, whole } from "./format.js";
+import { areLabelsWorthIt, howGood, howMuchAlone, whatIsNew } from "./question-cards.js";
+import { bar, blank, headline, hint, NONE, stateWords, table } from "./report-parts.js";
 
-const NONE = "–";
-
-const hint = (text) => html("p", { class: "hint" }, text);
-const blank = (text) => html("p", { class: "blank hint" }, text);
-
-function bar(share) {
-  const element = html("span", { class: "tally-bar" });
-  element.style.width = percent(share);
-  return element;
-}
-
-const fill = (id, title, ...content) => patch(byId(id), [html("h2", {}, title), ...content]);
-
-function headline(figure, words) {
-  return html("p", { class: "headline" }, html("b", {}, figure), html("span", {}, words));
-}
-
-function table(headings, rows) {
-  const head = html(
-    "tr",
-    {},
-    headings.map((text) => html("th", { scope: "col" }, text)),
-  );
-  const body = rows.map(([name, ...cells]) =>
-    html(
-      "tr",
-      {},
-      html("th", { scope: "row" }, name),
-      cells.map((cell) => html("td", {}, cell)),
-    ),
-  );
-  const element = html("table", {}, html("thead", {}, head), html("tbody", {}, body));
-  return html("div", { class: "scroll" }, element);
-}
-
-const chartWidth = () =>
-  byId("quality").clientWidth - 2 * parseFloat(getComputedStyle(byId("quality")).paddingLeft);
-
-function drawQuality({ quality }, isRegression) {
-  const title = isRegression ? "Audited error" : "Audited accuracy";
-  const format = isRegression ? rounded : percent;
-  const now = isRegression ? quality.mean_absolute_error : quality.accuracy;
-  const points = quality.history;
-  const most = (isRegression && Math.max(0, ...points.map((point) => point.high))) || 1;
-  const chart = { title, width: chartWidth(), points, lines: ["value"], band: ["low", "high"] };
-  const prior = quality.prior
-    ? ` Your own model has ${format(quality.prior.value)} on the same items.`
-    : "";
-  fill(
-    "quality",
-    title,
-    now
-      ? headline(
-          format(now.value),
-          `${format(now.low)} to ${format(now.high)}, from ${counted(now.count, "audit")}`,
-        )
-      : headline(NONE, "no audits answered yet"),
-    points.length > 1
-      ? timeChart({ ...chart, most, format })
-      : blank("The curve starts once 20 audit items have an answer."),
-    hint(
-      `Audits are items drawn at random and mixed into the queue. The band is a 95% interval.${prior}`,
-    ),
-  );
-}
-
-function drawSpend({ spend, timeline }) {
+function spendCard({ spend, timeline }, { width }) {
   const title = "Spend against budget";
   // What has been allowed so far may be from an earlier budget, or held back by a full queue.
   const basis =
     spend.examples === null
-      ? `the budget is ${spend.budget}`
-      : `for ${counted(spend.examples, "example")}; the budget is now ${spend.budget}`;
-  const chart = { title, width: chartWidth(), points: timeline, lines: ["asked", "answered"] };
+      ? `by a budget of ${spend.budget}`
+      : `for ${counted(spend.examples, "example")}. The budget is now ${spend.budget}.`;
+  const chart = { title, width, points: timeline, lines: ["asked", "answered"] };
   const key = (name) =>
     html("span", { class: `key ${name}` }, `${whole(timeline.at(-1)?.[name] ?? 0)} ${name}`);
-  fill(
-    "spend",
+  return [
     title,
-    headline(whole(spend.asked), `asked of ${whole(spend.allowed)} allowed (${basis})`),
+    headline(whole(spend.asked), `asked of ${whole(spend.allowed)} allowed ${basis}`),
     timeline.length
       ? timeChart({ ...chart, most: Math.max(timeline.at(-1).asked, 5), format: whole })
       : blank("Nothing has been asked yet."),
-    html("p", { class: "hint" }, key("asked"), key("answered")),
-  );
+    hint(key("asked"), key("answered"), "in 30 days, with those queued by hand"),
+  ];
 }
 
-function drawTallies({ tallies, labels, quality }, isRegression) {
+function talliesCard({ tallies, labels, quality }, { isRegression }) {
   const most = Math.max(1, ...tallies.map((tally) => tally.labels));
   const audited = new Map(Object.entries(quality.classes));
   const measures = isRegression ? [] : ["precision", "recall"];
@@ -102,16 +36,16 @@ function drawTallies({ tallies, labels, quality }, isRegression) {
     html("span", { class: "tally" }, bar(labels / most), whole(labels)),
     ...measures.map((measure) => share(audited.get(name)?.[measure])),
   ]);
-  fill(
-    "tallies",
+  return [
     isRegression ? "Labels by value" : "Labels by class",
     rows.length
       ? table([isRegression ? "value" : "class", counted(labels, "label"), ...measures], rows)
       : blank("No labels yet."),
-  );
+    !isRegression && hint("Precision and recall are those of the audits, as they were served."),
+  ];
 }
 
-function drawLabelers({ labelers }, isRegression) {
+function labelersCard({ labelers }, { isRegression }) {
   const format = isRegression ? rounded : percent;
   const rows = labelers.map(({ name, answers, compared, agreement }) => [
     name === null ? html("span", { class: "absent" }, "no name") : breakable(name),
@@ -119,23 +53,40 @@ function drawLabelers({ labelers }, isRegression) {
     whole(compared),
     agreement === null ? NONE : format(agreement),
   ]);
-  fill(
-    "labelers",
+  return [
     "Labelers",
     rows.length
       ? table(["name", "answers", "compared", isRegression ? "distance" : "agreement"], rows)
       : blank("Nobody has answered yet."),
-    hint("Answers are compared where two labelers have answered the same item."),
-  );
+    hint("People’s answers are compared on the items that were drawn for a second opinion."),
+  ];
 }
 
-export function drawProgress({ value: progress, failure }, { task }) {
-  const stale = progress ? "These figures are not up to date." : "The figures could not be loaded.";
-  const waiting = progress ? "" : "Working out the figures…";
-  setText(byId("progress-state"), failure ? `${stale} ${describeFailure(failure)}` : waiting);
-  for (const card of byId("progress-view").querySelectorAll(".card")) card.hidden = !progress;
-  if (!progress) return;
-  for (const draw of [drawQuality, drawSpend, drawTallies, drawLabelers]) {
-    draw(progress, task === "regression");
+/** By its element's id, what gives each card's title and parts. */
+const CARDS = {
+  quality: howGood,
+  deciding: howMuchAlone,
+  curve: areLabelsWorthIt,
+  novelty: whatIsNew,
+  spend: spendCard,
+  tallies: talliesCard,
+  labelers: labelersCard,
+};
+
+export function drawProgress(report, { task, is_admin: isAdmin }) {
+  setText(byId("progress-state"), stateWords(report, "figures"));
+  for (const id in CARDS) byId(id).hidden = !report.value;
+  if (!report.value) return;
+  const first = byId("quality");
+  const width = first.clientWidth - 2 * parseFloat(getComputedStyle(first).paddingLeft);
+  const [isRegression, isClassification] = [task === "regression", task === "classification"];
+  for (const [id, card] of Object.entries(CARDS)) {
+    const [title, ...parts] = card(report.value, {
+      width,
+      isRegression,
+      isClassification,
+      isAdmin,
+    });
+    patch(byId(id), [html("h2", {}, title), ...parts.filter(Boolean)]);
   }
 }

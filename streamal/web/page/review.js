@@ -9,10 +9,10 @@ const FRESH_SECONDS = 30;
 const LEAST_SECONDS = 1;
 const TIMEOUT_MS = 60_000;
 
-function asItem({ id, example, ...doubt }) {
+function asItem({ id, example, texts, ...doubt }) {
   const likeliest = [doubt.label, doubt.suggestion, ...doubt.answers.map(({ label }) => label)];
   const offer = { prediction: doubt.label, likeliest: likeliest.flat(), isToConfirm: true };
-  return { id, example, doubt, offer };
+  return { id, example, texts, doubt, offer };
 }
 
 export class Review extends Worklist {

@@ -6,7 +6,8 @@ import { Desk } from "./desk.js";
 
 const POLL_MS = 2000;
 
-export const VIEWS = ["label", "review", "progress"];
+export const WORK_VIEWS = ["label", "review"];
+export const VIEWS = [...WORK_VIEWS, "progress", "new", "search", "classes"];
 
 export const viewName = () => VIEWS.find((name) => location.hash === `#${name}`) ?? "label";
 
@@ -63,8 +64,7 @@ export class Session {
     const { presentation } = desk.overview;
     await desk.updateItems(viewName(), !document.hidden);
     this.isOutdated ||= desk.overview.presentation !== presentation;
-    if (document.hidden) return;
-    if (viewName() === "progress") return desk.progress.update();
+    if (document.hidden || !WORK_VIEWS.includes(viewName())) return;
     this.#onChange(); // the new items need not wait for the history
     await desk.updateHistory();
   }

@@ -1,7 +1,5 @@
 """Changing the classes, with no restart."""
 
-from typing import Annotated
-
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -9,7 +7,7 @@ from streamal.config.class_changes import ClassChange
 from streamal.messages import NONE_OF_THESE, Name
 from streamal.service.classes import Changed, ClassEditor, Proposal
 from streamal.service.service import Service
-from streamal.web.access import Caller, needs
+from streamal.web.access import AdminName, needs
 from streamal.web.bodies import RawBody, read_as, takes
 from streamal.web.desk.progress import Tally, tallies
 
@@ -38,9 +36,9 @@ def router(service: Service) -> APIRouter:
         return Classes(classes=named, changes=changes)
 
     @routes.post("", **takes(Proposal))
-    def change(body: RawBody, caller: Annotated[Caller, needs("admin")]) -> Changed:
+    def change(body: RawBody, name: AdminName) -> Changed:
         """Add, rename, merge or split a class, on every replica."""
-        return editor.change(read_as(Proposal, body), caller.name)
+        return editor.change(read_as(Proposal, body), name)
 
     @routes.post("/undo", **takes(Undo))
     def undo(body: RawBody) -> ClassChange:

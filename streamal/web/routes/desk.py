@@ -10,6 +10,7 @@ from streamal.config.learner import TaskName
 from streamal.config.rules import FIELD_RULES
 from streamal.messages import MAX_NAME_LENGTH, NONE_OF_THESE, Example, LabelValue, Name
 from streamal.service.blinding import Blinding
+from streamal.service.mails import WithTexts
 from streamal.service.service import Service
 from streamal.web.access import Labeler, needs
 from streamal.web.bodies import GIVES_RECEIPT, TAKES_LABELS, RawBody, read_as, receipt_reply, takes
@@ -54,7 +55,7 @@ class Deal(BaseModel):
     overview: Overview
 
 
-class Answered(BaseModel):
+class Answered(WithTexts):
     id: str
     example: Example | None
     label: LabelValue

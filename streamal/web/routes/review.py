@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from streamal.learning.evaluation.review import SuspectLabel, is_confirmed
 from streamal.messages import Example, LabelValue, Source
 from streamal.service.blinding import Blinding
+from streamal.service.mails import WithTexts
 from streamal.service.review import Reviewer
 from streamal.service.service import Service
 from streamal.web.access import needs
@@ -24,7 +25,7 @@ class GivenAnswer(BaseModel):
     source: Source
 
 
-class ReviewItem(SuspectLabel):
+class ReviewItem(SuspectLabel, WithTexts):
     example: Example
     answers: list[GivenAnswer] = Field(description="Each labeler's latest, oldest first")
     as_of: float = Field(description="The Unix time of the last of them")

@@ -11,7 +11,7 @@ from streamal.service.blinding import Blinding
 from streamal.service.insights import Explanation, Group
 from streamal.service.search import Hit, Wanted
 from streamal.service.service import Service
-from streamal.web.access import Caller, Labeler, needs
+from streamal.web.access import AdminName, Caller, Labeler, needs
 from streamal.web.bodies import (
     GIVES_RECEIPT,
     TAKES_EXAMPLES,
@@ -47,11 +47,11 @@ def router(service: Service) -> APIRouter:
         return {"queued": service.search.queue(read_as(Chosen, body).ids)}
 
     @routes.post("/search/label", **takes(BulkLabel), **GIVES_RECEIPT)
-    def label(body: RawBody, caller: Annotated[Caller, needs("admin")]) -> Response:
+    def label(body: RawBody, name: AdminName) -> Response:
         """Give hits one label. They count as picked by hand, and not as a sample of the stream."""
         given = read_as(BulkLabel, body)
         labels = dict.fromkeys(given.ids, given.label)
-        return receipt_reply(service.search.label(labels, caller.name))
+        return receipt_reply(service.search.label(labels, name))
 
     @routes.get("/new", dependencies=admin)
     def new(examples: Annotated[int, Query(ge=0, le=100)] = 5) -> list[Group]:
