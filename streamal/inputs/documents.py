@@ -1,7 +1,8 @@
-"""JSON documents: parsing them, holding them to the limits, and finding a path in them."""
+"""JSON documents: parsing them, holding them to the limits, and spelling their ids."""
 
 import base64
 import json
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
@@ -11,6 +12,7 @@ import orjson
 from streamal.errors import InputError
 from streamal.learning.features.roles import MAX_DEPTH
 from streamal.learning.features.schema import MAX_FIELDS
+from streamal.messages import MAX_ID_LENGTH, id_text
 
 UNAVAILABLE = "__debezium_unavailable_value"
 """What Debezium sends for a large column that a change did not touch."""
@@ -111,3 +113,30 @@ def listing(names: Any, most: int = 20) -> str:
     """Names for a message of one line, however many and however odd they are."""
     shown = [name if name.isprintable() else repr(name) for name in list(names)[: most + 1]]
     return ", ".join(name[:40] for name in shown[:most]) + (", …" if len(shown) > most else "")
+
+
+def bytes_as_id(data: bytes | None) -> str | None:
+    """Text as it is, and anything else, such as a binary integer, in hexadecimal."""
+    if not data:
+        return None
+    with suppress(UnicodeDecodeError):
+        if (text := data.decode()).isprintable():
+            return text
+    return data.hex()
+
+
+def checked_id(id: Any) -> str | None:
+    if type(id) is dict or type(id) is list:
+        check_shape(id)
+    while type(id) is dict and len(id) == 1:  # a primary key of one column, or MongoDB's $oid
+        (id,) = id.values()
+    if id is None:
+        return None
+    if type(id) is float and abs(id) >= 2**53:
+        raise InputError("its id is a number too long to be exact: send it as a string", "bad_id")
+    text = id_text(id)
+    if not isinstance(text, str):
+        text = json.dumps(id, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    if len(text) > MAX_ID_LENGTH:
+        raise InputError(f"its id is over the limit of {MAX_ID_LENGTH} characters", "bad_id")
+    return text or None

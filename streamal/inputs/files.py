@@ -113,7 +113,7 @@ def _tool_entries(
         yield from tool.read(rows, settings, warn)
     except (KeyError, TypeError, AttributeError) as error:  # any part may be absent or odd
         raise InputError(
-            f"it starts as an export of {tool.NAME}, but is not one throughout ({error!r:.100})"
+            f"it starts as an export of {tool.name}, but is not one throughout ({error!r:.100})"
         ) from None
 
 

@@ -9,7 +9,7 @@ from streamal.config.inputs import InputSettings
 from streamal.config.learner import LearnerSettings
 from streamal.errors import InputError
 from streamal.inputs.documents import describe, listing
-from streamal.inputs.tools.label_studio import chosen
+from streamal.inputs.label_studio import chosen
 from streamal.learning.features.values import MISSING_MARKS, in_range, to_number
 from streamal.learning.tasks.class_names import (
     are_indicators,

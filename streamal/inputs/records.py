@@ -10,16 +10,17 @@ import orjson
 
 from streamal.config.inputs import InputSettings
 from streamal.errors import InputError
-from streamal.inputs import documents, mongo
+from streamal.inputs import documents
 from streamal.inputs.connect import decimal, with_own_scales
+from streamal.inputs.documents import bytes_as_id, checked_id
 from streamal.inputs.envelopes import (
     ENVELOPE_KEYS,
     GONE,
     Opened,
     open_envelopes,
+    plain_key,
     without_unavailable,
 )
-from streamal.inputs.ids import bytes_as_id, checked_id
 from streamal.inputs.registry import Registry, split_frame
 from streamal.learning.features.packed import Packed
 from streamal.learning.features.paths import locate, value_at
@@ -295,7 +296,7 @@ class Decoder:
         if record and key and (key[0] in b'\0\1{"' or _header(record, "__key_schema_id")):
             with suppress(InputError):
                 content = open_envelopes(self._read(record, key, "key")).content
-                return None if content is GONE else mongo.plain_key(content)
+                return None if content is GONE else plain_key(content)
         return bytes_as_id(key)
 
 

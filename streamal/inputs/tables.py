@@ -8,18 +8,27 @@ from operator import iadd
 
 from streamal.config.inputs import InputSettings
 from streamal.errors import InputError
-from streamal.inputs import documents
-from streamal.inputs.cells import Column, NumberColumn, choose_column, settle_marks, structure
+from streamal.inputs import documents, label_studio
+from streamal.inputs.cells import (
+    Column,
+    NumberColumn,
+    VerbatimColumn,
+    choose_column,
+    label_column,
+    settle_marks,
+    structure,
+)
 from streamal.inputs.entries import Warn
 from streamal.inputs.export import is_export, is_list, restore_cell
-from streamal.inputs.header import (
+from streamal.inputs.rows import (
+    Row,
     column_names,
+    filled,
     find_header,
     is_unnamed,
+    split_rows,
 )
-from streamal.inputs.label_cells import VerbatimColumn, label_column
-from streamal.inputs.rows import Row, filled, split_rows
-from streamal.inputs.tools import argilla, label_studio
+from streamal.inputs.tools import is_argilla
 from streamal.learning.features.paths import find_key, folded
 from streamal.learning.features.roles import Roles
 from streamal.learning.features.values import MISSING_MARKS
@@ -109,7 +118,7 @@ def _columns(
     warn: Warn,
 ) -> list[Column]:
     header = dict.fromkeys(names)
-    if label_studio.wrote(header) or argilla.wrote(header):  # any column may hold their labels
+    if label_studio.wrote(header) or is_argilla(header):  # any column may hold their labels
         return [VerbatimColumn()] * len(names)
     roles, id = Roles(settings), find_key(header, settings.id_field)
 

@@ -82,10 +82,10 @@ def _unpacked(packed: Iterable[bytes]) -> tuple[Any, Ints]:
     return np.frombuffer(b"".join(parts), np.uint32), rows
 
 
-def _keys(hashes: Any, rows: Ints, weights: Any) -> Ints:
+def _keys(hashes: Any, rows: Ints, weight: float) -> Ints:
     """Each token's row, bucket and weight in one number, so that one sort gathers them."""
     cells: Ints = rows * BUCKETS + (hashes & BUCKETS - 1)
-    return cells << 8 | np.multiply(weights, _STEPS).astype(np.int64)
+    return cells << 8 | int(weight * _STEPS)
 
 
 def _counted(parts: list[Ints], texts: Mapping[str, list[str]], tags: Columns) -> csr_array:

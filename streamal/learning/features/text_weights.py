@@ -39,7 +39,7 @@ def name_words(name: str) -> list[str]:
 
 def texts_of(columns: Columns) -> Texts:
     """Each field's new text, and under further names the other parts that some row has."""
-    texts = {}
+    texts: Texts = {}
     for name, values in sorted(columns, key=lambda column: column[0]):
         parts = zip(Text._fields, zip(*map(read_text, values), strict=True), strict=False)
         texts[name] = []
@@ -112,7 +112,7 @@ def _outputs(targets: Sequence[Target]) -> Floats:
         ).T
     outputs = outputs.reshape(len(targets), -1)
     outputs = outputs - outputs.mean(axis=0)
-    return outputs[:, outputs.any(axis=0)]
+    return np.asarray(outputs[:, outputs.any(axis=0)])
 
 
 def _products(texts: list[str]) -> Floats:

@@ -110,7 +110,8 @@ def _without_mime(source: str) -> str:
 def _without_markup(source: str) -> str:
     from lxml import etree
 
-    parser: Any = etree.HTMLParser(encoding="utf-8", huge_tree=True, target=_VisibleText())
+    target: Any = _VisibleText()  # a tree would take quadratic time for an element's attributes
+    parser: Any = etree.HTMLParser(encoding="utf-8", huge_tree=True, target=target)
     return str(etree.fromstring(source.encode(errors="replace"), parser))
 
 

@@ -6,12 +6,9 @@ from typing import Any
 from streamal.config.inputs import InputSettings
 from streamal.errors import InputError
 from streamal.inputs.documents import serialise
-from streamal.inputs.entries import Answer, Entry, Warn
-from streamal.inputs.tools.answers import answer, choose_question, oldest_first
+from streamal.inputs.entries import Answer, Entry, Warn, answer, choose_question, oldest_first
 from streamal.learning.features.paths import find_key
 from streamal.messages import Example
-
-NAME = "Label Studio"
 
 _CONTROLS = frozenset(("choices", "taxonomy", "rating", "number"))
 _OWN_COLUMNS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
