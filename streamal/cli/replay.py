@@ -13,9 +13,9 @@ from rich.table import Column, Table
 
 from streamal.config.settings import Settings
 from streamal.errors import InputError
+from streamal.inputs.cells import label_column
 from streamal.inputs.documents import listing, serialise
 from streamal.inputs.files import read_rows
-from streamal.inputs.label_cells import label_column
 from streamal.learning.evaluation.cascade import CascadeSimulation
 from streamal.learning.evaluation.scorecard import Scorecard
 from streamal.learning.evaluation.simulation import Simulation
