@@ -43,7 +43,9 @@ class DeadLetters:
         """
         replica = self._replica
         read = replica.offsets[Topic.LABELS]
-        errors = replica.engine.refusals(mark, FOLLOWED_AT_ONCE)
+        errors = replica.engine.read(
+            lambda join: join.ledger.history.refusals(mark, FOLLOWED_AT_ONCE)
+        )
         if not errors:
             return max(read, mark)
         refused: list[tuple[Record, InputError]] = []

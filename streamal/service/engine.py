@@ -9,13 +9,12 @@ import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from streamal.config.class_changes import ClassChange
 from streamal.config.learner import LearnerSettings
 from streamal.config.rules import Rules
 from streamal.config.settings import Settings
-from streamal.errors import InputError
 from streamal.learning.features.encoder import Encoder
 from streamal.learning.features.roles import Roles
 from streamal.learning.features.window import Row
@@ -39,19 +38,19 @@ from streamal.storage import tuned_file
 from streamal.storage.ledger import unlabeled
 from streamal.storage.ledger.cascade import CascadeRecords, case_record, is_case
 from streamal.storage.ledger.join import Join
-from streamal.storage.ledger.retention import Retention
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.ledger.unlabeled import Unlabeled
 from streamal.storage.ledger.words import BATCH, Shown, WordIndex
 from streamal.storage.log import wire
 from streamal.storage.log.base import (
-    FOLLOWED_AT_ONCE,
     Clock,
     Outgoing,
     Record,
     Topic,
     UnavailableError,
 )
+
+T = TypeVar("T")
 
 
 class Engine:
@@ -311,6 +310,11 @@ class Engine:
 
     # Questions
 
+    def read(self, question: Callable[[Join], T]) -> T:
+        """It must be quick, and give a value that no other thread changes."""
+        with self._reading():
+            return question(self._join)
+
     def fact(self, name: str, default: Any = None) -> Any:
         with self._reading():
             return self._ledger.fact(name, default)
@@ -332,10 +336,6 @@ class Engine:
         with self._reading():
             return [self._ledger.find(id, example)[1] for id, example in examples]
 
-    def waiting_ids(self) -> list[str]:
-        with self._reading():
-            return self._ledger.unmatched_ids()
-
     def forgotten_until(self, ids: Sequence[str]) -> dict[str, float]:
         with self._lock:
             return self._ledger.forgotten.among(ids)
@@ -344,14 +344,6 @@ class Engine:
         """The newest examples of the recent window."""
         with self._reading():
             return list(self._loop.trainer.recent)[-count:]
-
-    def unmatched(self, limit: int) -> list[Label]:
-        with self._reading():
-            return self._ledger.unmatched(limit)
-
-    def refusals(self, start: int, limit: int) -> dict[int, InputError]:
-        with self._lock:
-            return self._ledger.history.refusals(start, limit)
 
     def task(self) -> Task:
         with self._reading():
@@ -408,31 +400,10 @@ class Engine:
 
     # Maintenance
 
-    def repairs(self, topic: Topic) -> list[Outgoing]:
-        """What a topic lacks, for a new replica to reach this ledger's items and erasures."""
-        with self._lock:
-            if topic is Topic.QUERIES:
-                return self._join.retention.repairs()
-            contents = self._ledger.forgotten.unpublished(FOLLOWED_AT_ONCE)
-            return [wire.contents_record(*each) for each in contents]
-
-    def set_aside(self, ids: Sequence[str]) -> list[Label]:
-        with self._lock:
-            return self._join.retention.set_aside(ids)
-
-    def drop_set_aside(self, ids: Sequence[str]) -> None:
-        with self._retaining() as retention:
-            retention.drop_set_aside(ids)
-
-    def purge(self, purged_before: float, expired_before: float) -> tuple[int, list[Outgoing]]:
-        """Delete the items that were purged, and give their number and the next tombstones."""
-        with self._retaining() as retention:
-            return retention.delete_purged(purged_before), retention.purges(expired_before)
-
-    def drop_unmatched(self, before_offset: int) -> int:
-        with self._retaining() as retention:
-            most, keeps = self._settings.max_unmatched_labels, bool(self._settings.keep_examples)
-            return retention.drop_unmatched(most, before_offset, sets_aside=keeps)
+    def write(self, change: Callable[[Join], T]) -> T:
+        """In one transaction. It must not change an item that the model has learned."""
+        with self._writing(), self._ledger.transaction():
+            return change(self._join)
 
     def scrub(self, erase_from_log: Callable[[Ledger], bool]) -> bool:
         """Make what was erased unreadable in the files, if that is due. False means "ask again".
@@ -467,8 +438,3 @@ class Engine:
     def _writing(self) -> Iterator[None]:
         with self._write_lock, self._lock:
             yield
-
-    @contextmanager
-    def _retaining(self) -> Iterator[Retention]:
-        with self._writing(), self._ledger.transaction():
-            yield self._join.retention

@@ -84,7 +84,7 @@ class Evaluator:
         self._graded, self._grades = _Start(0, 0, time.monotonic()), Grades()
         self._labels, self._settings = 0, replica.settings
         """Those that `_grades` reflect. The settings are others once the classes have changed."""
-        threading.Thread(target=self._watch, name="evaluation", daemon=True).start()
+        replica.run_job("evaluation", self._watch)
 
     def figures(self, labels: int) -> dict[str, object]:
         """Its fields of the status. They must describe a model of about this many `labels`."""

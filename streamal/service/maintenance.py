@@ -3,14 +3,15 @@
 import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from streamal.service.outcomes import Outcomes
 from streamal.service.replica import Heartbeat, Replica
 from streamal.storage.ledger.cascade import is_case
+from streamal.storage.ledger.join import Join
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log import wire
-from streamal.storage.log.base import JOINED, Record, Topic
+from streamal.storage.log.base import FOLLOWED_AT_ONCE, JOINED, Outgoing, Record, Topic
 
 PROBE_SECONDS = 1.0
 CHECK_SECONDS = 5.0
@@ -58,24 +59,22 @@ class Maintenance:
                 self._outcomes.join_waiting()
                 self._outcomes.expire()
             if replica.offsets != self._tidied_at:
-                self._repair(Topic.QUERIES)
+                self._repair(Topic.QUERIES, lambda join: join.retention.repairs())
                 self._drop_unmatched(read[Topic.LABELS])
                 if not replica.engine.scrub(self._erase_from_log):
                     return False
-                self._repair(Topic.LABELS)
+                self._repair(Topic.LABELS, _unpublished_contents)
                 self._tidied_at = read
-            if (
-                not 0
-                <= replica.clock() - self._purged_at
-                < min(PURGE_SECONDS, replica.settings.purge_after)
-            ):
+            interval = min(PURGE_SECONDS, replica.settings.purge_after)
+            if not 0 <= replica.clock() - self._purged_at < interval:
                 self._purge()
         return True
 
-    def _repair(self, topic: Topic) -> None:
+    def _repair(self, topic: Topic, missing: Callable[[Join], list[Outgoing]]) -> None:
+        """Send what a topic lacks, for a new replica to reach this ledger's items and erasures."""
         replica = self._replica
         while not replica.stopping.is_set():
-            if not (repairs := replica.engine.repairs(topic)):
+            if not (repairs := replica.engine.read(missing)):
                 return
             replica.send_and_wait(topic, repairs)
             self.heartbeat.beat()
@@ -83,10 +82,10 @@ class Maintenance:
     def _purge(self) -> None:
         replica, now = self._replica, self._replica.clock()
         age = replica.settings.purge_after
-        deleted, tombstones = replica.engine.purge(now - min(PURGE_GRACE, age), now - age)
-        if deleted:
+        purged_before = now - min(PURGE_GRACE, age)
+        if replica.engine.write(lambda join: join.retention.delete_purged(purged_before)):
             replica.log.compact(replica.offsets)
-        if tombstones:
+        if tombstones := replica.engine.read(lambda join: join.retention.purges(now - age)):
             replica.send_and_wait(Topic.QUERIES, tombstones)
             logger.info("purging %d queries that expired unanswered", len(tombstones))
         else:
@@ -94,10 +93,13 @@ class Maintenance:
 
     def _drop_unmatched(self, before_offset: int) -> None:
         replica, limit = self._replica, self._replica.settings.max_unmatched_labels
-        if dropped := replica.engine.drop_unmatched(before_offset):
+        keeps = replica.kept is not None
+        if dropped := replica.engine.write(
+            lambda join: join.retention.drop_unmatched(limit, before_offset, sets_aside=keeps)
+        ):
             logger.warning(
                 "more than max_unmatched_labels (%d) labels name ids that were never asked about; "
-                "the oldest %d are now only on the labels topic",
+                "the oldest %d were dropped from the ledger",
                 limit,
                 dropped,
             )
@@ -116,3 +118,8 @@ class Maintenance:
 
         log, kept = self._replica.log, self._replica.kept
         return log.erase(ledger.offsets, is_erased) and (not kept or kept.erase(ledger.forgotten))
+
+
+def _unpublished_contents(join: Join) -> list[Outgoing]:
+    contents = join.ledger.forgotten.unpublished(FOLLOWED_AT_ONCE)
+    return [wire.contents_record(*each) for each in contents]

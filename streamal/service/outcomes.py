@@ -84,7 +84,7 @@ class Outcomes:
 
     def join_waiting(self) -> None:
         """Find the examples of the labels that came over the topic, or through another replica."""
-        waiting = self._replica.engine.waiting_ids()
+        waiting = self._replica.engine.read(lambda join: join.ledger.unmatched_ids())
         found = {each.id: each for each in self._kept.find(waiting)} if waiting else {}
         self._expect_corrections(found.values())
         self._submit(
@@ -116,9 +116,10 @@ class Outcomes:
 
     def _join_set_aside(self, kept: Mapping[str, KeptExample]) -> None:
         """Labels that came before their examples may have been dropped at the cap meanwhile."""
-        if labels := self._replica.engine.set_aside(list(kept)):
+        engine = self._replica.engine
+        if labels := engine.read(lambda join: join.retention.set_aside(list(kept))):
             self._submit(_with_example(label, kept[label.id]) for label in labels)
-            self._replica.engine.drop_set_aside([label.id for label in labels])
+            engine.write(lambda join: join.retention.drop_set_aside(kept))
 
     def _send_final_labels(self, examples: list[KeptExample]) -> None:
         items = self._replica.engine.items_of([(each.id, each.example) for each in examples])

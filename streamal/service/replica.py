@@ -1,4 +1,4 @@
-"""What the service's threads share."""
+"""What the service's threads share, and the one way in which they are run."""
 
 import logging
 import threading
@@ -17,12 +17,16 @@ from streamal.storage.log.base import (
     FOLLOWED_AT_ONCE,
     JOINED,
     Log,
+    LostRecordsError,
     Outgoing,
     Topic,
     UnavailableError,
 )
+from streamal.storage.state import refusal
 
 RETRY_SECONDS = 0.5
+STOP_SECONDS = 8.0
+"""Work that is not done by then is left for the next start. Nothing confirmed depends on it."""
 FIRST_EMBEDDED = 16
 T = TypeVar("T")
 
@@ -74,6 +78,8 @@ class Replica:
         self.started = threading.Event()
         """Set once the ledger has caught up and the model is learned."""
         self.stopping = threading.Event()
+        self.failure: BaseException | None = None
+        self._awaited: list[threading.Thread] = []
         self.offsets = dict(offsets)
         """How far the ledger and the model have read."""
         self.ends = dict.fromkeys((*self.offsets, Topic.DEAD_LETTERS, Topic.EXAMPLES), 0)
@@ -142,6 +148,32 @@ class Replica:
             self.stopping.set()
             self._progress.notify_all()
         self.engine.work_may_be_due.set()
+
+    def join(self) -> bool:
+        """After `stop`, say whether the jobs that are awaited have ended in time."""
+        deadline = time.monotonic() + STOP_SECONDS
+        for thread in self._awaited:
+            thread.join(max(deadline - time.monotonic(), 0))
+        return not any(thread.is_alive() for thread in self._awaited)
+
+    def run_job(self, name: str, job: Callable[[], None], *, is_awaited: bool = False) -> None:
+        """Run it in a thread. Its failure stops the service, which is safer than going without."""
+
+        def guarded() -> None:
+            try:
+                job()
+            except Stopped:
+                pass
+            except BaseException as error:
+                if isinstance(error, LostRecordsError):
+                    error = refusal(self.settings.state_dir, str(error))
+                if is_awaited or not self.stopping.is_set():  # or its files may have been closed
+                    self.failure = self.failure or error
+                self.stop()
+
+        (thread := threading.Thread(target=guarded, name=name, daemon=True)).start()
+        if is_awaited:
+            self._awaited.append(thread)
 
     def send_and_wait(self, topic: Topic, messages: Sequence[Outgoing]) -> int:
         """Send queries or labels, and give the offset after them once they are in the ledger."""

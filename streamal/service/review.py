@@ -1,12 +1,12 @@
 """Reviews a running service's labels, in a thread that no request or stop has to wait for."""
 
 import threading
-from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import closing
+from functools import partial
 
-from streamal.config.settings import Settings
 from streamal.learning.evaluation.review import LabelReview, SuspectLabel
+from streamal.service.service import Service
 from streamal.service.stored import stored_holdout
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log.base import Topic, UnavailableError
@@ -17,12 +17,8 @@ STILL_WORKING = "the labels are being cross-validated; try again"
 
 
 class Reviewer:
-    def __init__(self, settings: Callable[[], Settings], is_stopping: Callable[[], bool]) -> None:
-        self._present_settings, self._settings, self._is_stopping = (
-            settings,
-            settings(),
-            is_stopping,
-        )
+    def __init__(self, service: Service) -> None:
+        self._service, self._settings = service, service.settings
         self._review = LabelReview()
         self._lock = threading.Lock()
         self._latest: Future[list[SuspectLabel]] | None = None
@@ -48,9 +44,7 @@ class Reviewer:
             if latest is None or (latest.done() and self._is_outdated(latest, offset)):
                 latest = self._latest = Future()
                 self._offset = offset
-                threading.Thread(
-                    target=self._run, args=(latest,), name="review", daemon=True
-                ).start()
+                self._service.run_job("review", partial(self._run, latest))
             return latest
 
     def _is_outdated(self, review: Future[list[SuspectLabel]], offset: int) -> bool:
@@ -61,7 +55,7 @@ class Reviewer:
         return not self._is_awaited and (offset != self._offset or review.exception() is not None)
 
     def _run(self, review: Future[list[SuspectLabel]]) -> None:
-        if (settings := self._present_settings()) is not self._settings:  # the classes have changed
+        if (settings := self._service.settings) is not self._settings:  # the classes have changed
             self._settings, self._review = settings, LabelReview()
         try:
             with stored_holdout(settings.state_dir, settings, self._check_running) as holdout:
@@ -70,5 +64,5 @@ class Reviewer:
             review.set_exception(error)
 
     def _check_running(self) -> None:
-        if self._is_stopping():
+        if self._service.wait(0):
             raise UnavailableError("the service is stopping")

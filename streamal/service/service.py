@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import logging
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from typing import Any, Self
 
@@ -89,7 +89,8 @@ class Service:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._workers.stop():
+        self._replica.stop()
+        if self._replica.join():
             self._resources.close()
         else:
             logger.warning("stopped before all was done; the rest is read again at the next start")
@@ -99,9 +100,13 @@ class Service:
     def wait(self, timeout: float | None = None) -> bool:
         """Wait until told to stop, and say whether that has happened. Raises what has failed."""
         is_stopping = self._replica.stopping.wait(timeout)
-        if self._workers.failure is not None:
-            raise self._workers.failure
+        if self._replica.failure is not None:
+            raise self._replica.failure
         return is_stopping
+
+    def run_job(self, name: str, job: Callable[[], None]) -> None:
+        """Run it in the background. It should end once `wait` says so, and is not waited for."""
+        self._replica.run_job(name, job)
 
     def wait_ready(self, timeout: float = 60) -> bool:
         deadline = time.monotonic() + timeout
@@ -236,7 +241,7 @@ class Service:
 
     def unmatched(self, limit: int = 100) -> list[Label]:
         """The latest labels for ids that were never asked about."""
-        return self._engine().unmatched(limit)
+        return self._engine().read(lambda join: join.ledger.unmatched(limit))
 
     def retract(
         self, labeler: str | None, since: float | None = None, until: float | None = None

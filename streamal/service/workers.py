@@ -1,29 +1,25 @@
 """The service's threads, and what they show of its health."""
 
-import logging
-import threading
 import time
 from collections.abc import Callable
+from functools import partial
 
 from streamal.config.rules import Rules
+from streamal.learning.threads import one_thread
 from streamal.service.decider import Decider
 from streamal.service.evaluator import Evaluator
 from streamal.service.example_consumer import ExampleConsumer
 from streamal.service.fine_tuning import FineTuning
-from streamal.service.fitting import fit_in_background
 from streamal.service.label_consumer import LabelConsumer
 from streamal.service.maintenance import Maintenance
 from streamal.service.metrics import Metrics
-from streamal.service.replica import Replica, Stopped
+from streamal.service.replica import Replica
 from streamal.service.status import Health, Status
-from streamal.storage.log.base import JOINED, LostRecordsError, Topic
-from streamal.storage.state import refusal
+from streamal.storage.log.base import JOINED, Topic
 
-STOP_SECONDS = 8.0
-"""Work that is not done by then is left for the next start. Nothing confirmed depends on it."""
 READ_BACK_SECONDS = 0.5
-
-logger = logging.getLogger(__name__)
+LOOK_SECONDS = 0.25
+"""A rebuild becomes due by time alone, once corrections have paused."""
 
 
 class Workers:
@@ -43,35 +39,22 @@ class Workers:
         self._heartbeats = [
             each.heartbeat for each in (self._labels, self._examples, self.maintenance)
         ]
-        self.failure: BaseException | None = None
         jobs = {
-            "labels": self._labels.run,
-            "examples": lambda: self._once_started(self._examples.run),
-            "maintenance": lambda: self._once_started(self.maintenance.run),
-            "fitting": lambda: self._once_started(lambda: fit_in_background(replica)),
+            "examples": self._examples.run,
+            "maintenance": self.maintenance.run,
+            "fitting": self._fit,
         }
         if replica.settings.fine_tune:
-            jobs["fine-tuning"] = lambda: self._once_started(FineTuning(replica).run)
-        if machine := self._machine:
-            jobs["llm"] = lambda: self._once_started(machine.run)
-        self._threads = [
-            threading.Thread(target=self._guarded, args=(job,), name=name, daemon=True)
-            for name, job in jobs.items()
-        ]
-        for thread in self._threads:
-            thread.start()
-
-    def stop(self) -> bool:
-        """Say whether all threads have ended."""
-        self._replica.stop()
-        deadline = time.monotonic() + STOP_SECONDS
-        for thread in self._threads:
-            thread.join(max(deadline - time.monotonic(), 0))
-        return not any(thread.is_alive() for thread in self._threads)
+            jobs["fine-tuning"] = FineTuning(replica).run
+        if self._machine:
+            jobs["llm"] = self._machine.run
+        replica.run_job("labels", self._labels.run, is_awaited=True)
+        for name, job in jobs.items():
+            replica.run_job(name, partial(self._once_started, job), is_awaited=True)
 
     def liveness(self) -> Health:
         """False only where a restart would help, which it does not while the brokers are down."""
-        reasons = [str(self.failure)] if self.failure else []
+        reasons = [str(self._replica.failure)] if self._replica.failure else []
         if self._replica.started.is_set():
             reasons += self._stalls(self._replica.settings.poll_interval)
         return Health(ok=not reasons, reasons=reasons)
@@ -81,7 +64,7 @@ class Workers:
         reasons = [heartbeat.problem for heartbeat in self._heartbeats if heartbeat.problem]
         patience = min(replica.settings.broker_timeout, replica.settings.poll_interval)
         if replica.stopping.is_set():
-            reasons.append(str(self.failure or "stopping"))
+            reasons.append(str(self._replica.failure or "stopping"))
         elif not replica.started.is_set():
             reasons.append("catching up on queries and labels")
         elif consumer.pause:
@@ -145,15 +128,14 @@ class Workers:
             self.maintenance.heartbeat.beat()
         job()
 
-    def _guarded(self, job: Callable[[], None]) -> None:
-        """Any thread's failure stops the service, which is safer than running on without it."""
-        try:
-            job()
-        except Stopped:
-            pass
-        except LostRecordsError as error:
-            self.failure = self.failure or refusal(self._replica.settings.state_dir, str(error))
-        except BaseException as error:
-            self.failure = self.failure or error
-        finally:
-            self._replica.stop()
+    def _fit(self) -> None:
+        """Do the model's slow fitting, and its rebuilding after a correction."""
+        engine = self._replica.engine
+        while not self._replica.stopping.is_set():
+            engine.work_may_be_due.clear()
+            with one_thread:
+                if work := engine.due_work():
+                    work.run()
+                    engine.finish_work(work)
+            if work is None:
+                engine.work_may_be_due.wait(LOOK_SECONDS)

@@ -3,7 +3,7 @@
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 
 import uvicorn
 
@@ -23,8 +23,12 @@ class AddressError(StreamalError):
 
 @contextmanager
 def serve(service: Service, port: int | None = None) -> Iterator[str]:
-    """Answer HTTP, and run the bridge, for a block. Gives the URL."""
-    with _listen(service.settings, port) as listener, _bridge(service):
+    """Start the bridge, and answer HTTP for a block. Gives the URL."""
+    with _listen(service.settings, port) as listener:
+        if service.settings.label_studio_url is not None:
+            from streamal.service.labelstudio.bridge import start_bridge  # httpx is slow to import
+
+            start_bridge(service)
         config = uvicorn.Config(
             build_app(service),
             lifespan="off",
@@ -45,14 +49,6 @@ def serve(service: Service, port: int | None = None) -> Iterator[str]:
         finally:
             server.should_exit = True
             thread.join()
-
-
-def _bridge(service: Service) -> AbstractContextManager[None]:
-    if service.settings.label_studio_url is None:
-        return nullcontext()
-    from streamal.service.labelstudio.bridge import run_bridge  # its HTTP client is slow to import
-
-    return run_bridge(service)
 
 
 def _listen(settings: WebSettings, port: int | None) -> socket.socket:

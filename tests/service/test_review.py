@@ -91,7 +91,7 @@ def test_a_review_that_takes_long_goes_on_for_the_next_call(start, monkeypatch):
     service = start()
     service.submit_labels(history(120))
     service.submit_labels(wrong(CLEAR[:1]))
-    reviewer = review.Reviewer(service.settings, lambda: False)
+    reviewer = review.Reviewer(service)
     with monkeypatch.context() as patch, pytest.raises(StreamalError, match="try again"):  # noqa: PT012
         patch.setattr(review, "PATIENCE_SECONDS", 0)
         reviewer.suspects()

@@ -4,10 +4,9 @@ Nothing is stored: at a start the whole project is read, and compared with the l
 """
 
 import logging
-import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from itertools import chain
 from typing import Any
 
@@ -35,7 +34,6 @@ logger = logging.getLogger(__name__)
 LABELER_PREFIX = "label-studio:"
 OVERLAP_SECONDS = 10
 """A change can become visible a little after the time that it carries."""
-STOP_SECONDS = 2
 
 
 class Bridge:
@@ -184,33 +182,23 @@ def _differences(item: Item, given: Iterable[Answer], changed_at: float) -> Iter
             yield Label(id=item.id, label=None, labeler=labeler, labeled_at=max(changed_at, own.at))
 
 
-@contextmanager
-def run_bridge(service: Service) -> Iterator[None]:
-    """Exchange in a thread until the block ends. A failure is logged once, and tried again."""
-    stopping = threading.Event()
+def start_bridge(service: Service) -> None:
+    """Exchange until the service stops. A failure is logged once, and tried again."""
+    bridge = Bridge(service, client := Client(service.settings))
 
-    def poll(bridge: Bridge) -> None:
-        reported = None
-        while not stopping.is_set():
-            try:
-                if service.readiness().ok:  # a ledger that is behind would seem to lack items
-                    bridge.exchange()
-                    reported = None
-            except Exception as error:
-                if str(error) != reported and not stopping.is_set():
-                    is_unexpected = not isinstance(error, StreamalError)
-                    logger.warning(
-                        "the Label Studio bridge waits: %s", error, exc_info=is_unexpected
-                    )
-                reported = str(error)
-            stopping.wait(service.settings.label_studio_poll)
+    def poll() -> None:
+        reported, wait = None, 0.0
+        with closing(client):
+            while not service.wait(wait):
+                wait = service.settings.label_studio_poll
+                try:
+                    if service.readiness().ok:  # a ledger that is behind would seem to lack items
+                        bridge.exchange()
+                        reported = None
+                except Exception as error:
+                    if str(error) != reported and not service.wait(0):
+                        is_odd = not isinstance(error, StreamalError)
+                        logger.warning("the Label Studio bridge waits: %s", error, exc_info=is_odd)
+                    reported = str(error)
 
-    with closing(Client(service.settings)) as client:
-        bridge = Bridge(service, client)
-        thread = threading.Thread(target=poll, args=(bridge,), name="label-studio", daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            stopping.set()
-            thread.join(STOP_SECONDS)
+    service.run_job("label-studio", poll)

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from functools import partial
 
 from streamal.config.budget import Rate
 from streamal.learning.labels.items import Call
@@ -117,8 +118,7 @@ class MachineLabeler:
                 self._paused_until = time.monotonic() + 2 * FIRST_PAUSE
             self._running += count
             for _ in range(count):
-                work = self._waiting.popleft()
-                threading.Thread(target=self._call, args=work, name="llm", daemon=True).start()
+                self._replica.run_job("llm", partial(self._call, *self._waiting.popleft()))
         return count
 
     def _call(self, call: Call, refusals: int) -> None:

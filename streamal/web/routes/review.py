@@ -34,7 +34,7 @@ class ReviewItem(SuspectLabel, WithTexts):
 def router(service: Service) -> APIRouter:
     routes = APIRouter(prefix="/v1", tags=["desk"], dependencies=[needs("labeler")])
     blinding = Blinding(service.settings)
-    reviewer = Reviewer(lambda: service.settings, lambda: service.wait(0))
+    reviewer = Reviewer(service)
 
     def still_open(suspects: list[SuspectLabel]) -> Iterator[ReviewItem]:
         """An item may have been corrected, confirmed or forgotten while it was reviewed."""
