@@ -186,6 +186,11 @@ class Pipeline:
 
     # What a label would be worth
 
+    @property
+    def _seeks_class(self) -> bool:
+        has_one = bool(self.task.classes) and np.count_nonzero(self.novelty.current.labels) == 1
+        return bool(has_one and self.settings.prior_field is None)
+
     def screen(
         self,
         strategy: Strategy,
@@ -197,6 +202,7 @@ class Pipeline:
         rows = AcquisitionInput(
             len(is_sound), distribution, costs=self.task.costs, examples=examples
         )
+        rows.seeks_class = self._seeks_class
         with np.errstate(invalid="ignore"):
             scores = (strategy.screen or strategy.score)(rows)
         return np.where(is_sound & np.isfinite(scores), scores, -np.inf)
@@ -211,6 +217,7 @@ class Pipeline:
         """`pending` rows count as answered."""
         examined = self.model.examine(candidates, pending, self.clock.now, needs)
         examined.costs, examined.examples = self.task.costs, candidates.examples
+        examined.seeks_class = self._seeks_class
         return examined
 
     def score(
