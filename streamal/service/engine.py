@@ -19,7 +19,6 @@ from streamal.learning.features.encoder import Encoder
 from streamal.learning.features.roles import Roles
 from streamal.learning.features.window import Row
 from streamal.learning.fine_tuning.job import Train
-from streamal.learning.labels.cases import Case
 from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import Embeddings
 from streamal.learning.loop import Ids, LearningLoop, Outcome, Stats
@@ -71,7 +70,7 @@ class Engine:
         with ledger.transaction():
             ledger.set_fact("replica", replica := ledger.fact("replica", uuid.uuid4().hex[:12]))
         self._loop = LearningLoop(settings, ledger, roles=roles, replica=replica)
-        self._replica, self._cases = replica, CascadeRecords(ledger.sql)
+        self._cases = CascadeRecords(ledger.sql)
         calls, timeout = (
             settings.llm_budget if settings.llm_url else None,
             settings.decision_timeout,
@@ -234,7 +233,7 @@ class Engine:
 
     def placeholders(self, examples: Iterable[tuple[str, Example]]) -> list[Outgoing]:
         version = self._loop.pipeline.version
-        return [case_record(Case.placeholder(*each, version, self._replica)) for each in examples]
+        return [case_record(self._cascade.placeholder(*each, version)) for each in examples]
 
     def cascade_figures(self) -> dict[str, Any]:
         with self._reading():

@@ -1,12 +1,10 @@
 """A case: an example that was passed on for a decision, or that may need its decision corrected."""
 
-from typing import Self
-
 from streamal.learning.labels.ids import variant_id
 from streamal.learning.labels.items import Item
 from streamal.learning.labels.store import LabelStore
 from streamal.learning.tasks import Task
-from streamal.messages import Decision, Example, Message, Name
+from streamal.messages import Decision, Message, Name
 
 
 class Case(Message):
@@ -16,6 +14,8 @@ class Case(Message):
     """The model's own answer. It has the example's id."""
     variant: str
     """The example's `id~hash`, which tells it from others with its id."""
+    exclusions: str
+    """A hash of the settings that chose the fields of that hash."""
     since: float
     due: float
     replica: Name
@@ -23,29 +23,20 @@ class Case(Message):
     decision: Decision | None = None
     """The latest that was published."""
 
-    @classmethod
-    def placeholder(cls, id: str, example: Example, version: int, replica: str) -> Self:
-        """For an example that was decided at once, when an answer comes for it after all."""
-        unknown = Decision(
-            id=id, label=None, decided_by="model", confidence=None, model_version=version
-        )
-        variant = variant_id(id, example)
-        return cls(
-            guess=unknown, variant=variant, since=0, due=0, replica=replica, decision=unknown
-        )
-
     @property
     def is_placeholder(self) -> bool:
-        return self.decision == self.guess and self.guess.label is None and not self.due
+        """Whether it was made long after its decision, which it does not know."""
+        return self.decision == self.guess and not self.due
 
     @property
     def id(self) -> str:
         return self.guess.id
 
-    def item(self, store: LabelStore) -> Item | None:
+    def item(self, store: LabelStore, exclusions: str) -> Item | None:
         item = store.get(self.variant) or store.get(self.id)
-        is_other = item and item.example and variant_id(self.id, item.example) != self.variant
-        return None if is_other else item
+        if item is None or item.example is None or exclusions != self.exclusions:
+            return item
+        return item if variant_id(self.id, item.example) == self.variant else None
 
     def next_decision(
         self, item: Item | None, task: Task, now: float, *, is_call_over: bool = False

@@ -9,11 +9,12 @@ import numpy as np
 
 from streamal.config.budget import Rate, Share
 from streamal.config.learner import LearnerSettings
+from streamal.config.rules import FIELD_RULES
 from streamal.learning.arrays import Bools, Floats
 from streamal.learning.labels.answers import Answer
 from streamal.learning.labels.audits import AuditRecord, AuditSample
 from streamal.learning.labels.cases import Case
-from streamal.learning.labels.ids import base_id, variant_id
+from streamal.learning.labels.ids import base_id, content_hash, variant_id
 from streamal.learning.labels.items import Call, Change, Item
 from streamal.learning.predictions import Predictions
 from streamal.learning.selection.audit_draw import AuditDraw
@@ -78,6 +79,7 @@ class Cascade:
         """Without people, `max_error` is measured against the machine, by this share of calls."""
         self._unanswered, self._disputed = RunningQuantile(rng), RunningQuantile(rng)
         self._patience = TAKE_OVER_SECONDS * (1 + rng.random())
+        self._exclusions = content_hash(settings.model_dump(include=set(FIELD_RULES)))
         self.room = 0
         """The calls that the machine can take now."""
         self.waiting: dict[str, float] = {}
@@ -101,6 +103,13 @@ class Cascade:
     def accuracy(self, task: Task) -> Estimate | None:
         """Of the decisions as they would be without people: the machine's, or else the model's."""
         return AuditSample(list(self._audits.values()), task).estimate()
+
+    def placeholder(self, id: str, example: Example, model_version: int) -> Case:
+        """A case for an example that was decided at once, when an answer comes for it after all."""
+        unknown = Decision(
+            id=id, label=None, decided_by="model", confidence=None, model_version=model_version
+        )
+        return self._case(unknown, example, 0).model_copy(update={"decision": unknown, "due": 0})
 
     # Recording
 
@@ -172,7 +181,10 @@ class Cascade:
         ids, now, task = {}, round.now, round.pipeline.task
         while self.is_due(now):
             ids[heapq.heappop(self._checks)[1]] = True
-        cases = [(case, case.item(round.store)) for case in self._cases(list(ids)).values()]
+        cases = [
+            (case, case.item(round.store, self._exclusions))
+            for case in self._cases(list(ids)).values()
+        ]
         passed_on = self._dispute(cases, selector, round)
         for case, item in cases:
             id, is_over = case.id, case.id in self._given_up
@@ -279,7 +291,14 @@ class Cascade:
 
     def _case(self, guess: Decision, example: Example, now: float) -> Case:
         variant, due = variant_id(guess.id, example), now + self._timeout
-        return Case(guess=guess, variant=variant, since=now, due=due, replica=self._replica)
+        return Case(
+            guess=guess,
+            variant=variant,
+            since=now,
+            due=due,
+            exclusions=self._exclusions,
+            replica=self._replica,
+        )
 
     def _grade(self, item: Item, task: Task) -> None:
         record = AuditRecord.of(item, task)
