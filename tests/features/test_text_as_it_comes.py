@@ -129,7 +129,7 @@ def tickets(count, form):
     rng = random.Random(count)
     noise = [f"{rng.getrandbits(24):x}" for _ in range(10)] + ["the", "a", "my", "is", "we", "you"]
     labels = rng.choices(list(TOPICS), k=count)
-    told = [f"please help {rng.choice(TOPICS[label].split())}" for label in labels]
+    told = [f"{rng.choice(noise)} {rng.choice(TOPICS[label].split())}" for label in labels]
     return [form(text, " ".join(rng.choices(noise, k=40))) for text in told], labels
 
 
@@ -146,6 +146,7 @@ def test_the_labels_show_which_text_matters(form, tmp_path):
     learner = ActiveLearner()
     learner.teach(*tickets(30, form))
     learner.save(tmp_path / "model")
+    assert {field.type for field in learner.fields()} == {"text"}
     examples, labels = tickets(100, form)
     for model in (learner, pickle.loads(pickle.dumps(learner)), load(tmp_path / "model")):
         assert model.predict(examples).values == labels
@@ -159,3 +160,16 @@ def test_a_model_of_format_1_reads_text_as_it_did():
     counts = {"a ": 2, "<a>": 2, "> ": 1, "<>>": 1}
     expected = {(stable_hash(token) ^ stable_hash("t")) % 2**18: n for token, n in counts.items()}
     assert dict(zip(tokens.indices, tokens.data, strict=True)) == expected
+
+
+@pytest.mark.parametrize("are_forgotten", [False, True])
+def test_what_the_labels_showed_outlasts_a_new_field_unless_they_are_forgotten(are_forgotten):
+    inference = SchemaInference(FieldSettings())
+    examples, labels = tickets(30, lambda told, noise: {"text": noise, "bio": told})
+    inference.study(examples)
+    inference.note_labels(examples, labels)
+    inference.forget(set(map(inference.encoder.identity, examples)) if are_forgotten else ())
+    inference.study([example | {"comment": "thank you"} for example in examples])
+    weights = inference.encoder.text_weights
+    assert "comment" in weights
+    assert (weights["bio"] > weights["text"]) != are_forgotten

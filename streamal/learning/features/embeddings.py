@@ -11,8 +11,14 @@ import numpy as np
 
 from streamal.errors import SettingsError
 from streamal.learning.arrays import Floats
-from streamal.learning.features.model_folder import QUANTISED, find_model_files, first_line
-from streamal.learning.features.pooling import pooling_steps, read_config, unit
+from streamal.learning.features.model_folder import (
+    QUANTISED,
+    find_model_files,
+    first_line,
+    pooling_steps,
+    read_config,
+    unit,
+)
 from streamal.learning.features.tuned_weights import tuned_graph
 from streamal.learning.features.values import fingerprint
 

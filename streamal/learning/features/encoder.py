@@ -238,12 +238,14 @@ class Encoder:
 
     def _joined(self, texts: Texts, count: int) -> list[str]:
         """Each row's texts of full weight as one text, or its others if it has none of those."""
+        if self._is_format_1 and texts:
+            return ["\n".join(parts).strip() for parts in zip(*texts.values(), strict=True)]
         full = [each for name, each in texts.items() if self.text_weights.get(name) == 1]
-        joined = ["\n".join(parts).strip() for parts in zip(*full, strict=True)] or [""] * count
-        return [
-            text or "\n".join(column[row] for column in texts.values()).strip()
-            for row, text in enumerate(joined)
-        ]
+
+        def join(columns: Iterable[list[str]], row: int) -> str:
+            return "\n".join(column[row] for column in columns if column[row]).strip()
+
+        return [join(full, row) or join(texts.values(), row) for row in range(count)]
 
 
 def _as_in_format_1(value: Any) -> str:

@@ -1,9 +1,15 @@
-"""Finds a sentence encoder's files, in a folder or on the Hugging Face hub."""
+"""A sentence encoder's files: where they are, and how they say to pool the tokens' vectors."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from streamal.errors import SettingsError
+from streamal.learning.arrays import Floats
 
 QUANTISED = ":int8"
 """A name that ends so asks for the model's quantised weights."""
@@ -68,3 +74,93 @@ def _from_hub(name: str, files: Sequence[str], cached: bool) -> tuple[Path, Path
 def _with_model(folder: Path, weights: Path, files: Sequence[str]) -> tuple[Path, Path] | None:
     models = [weights / file for file in files if (weights / file).is_file()]
     return (folder, models[0]) if models and (folder / "tokenizer.json").is_file() else None
+
+
+Step = Callable[[Floats], Floats]
+
+_MODES: dict[str, tuple[str, Step]] = {
+    "cls": ("cls_token", lambda tokens: tokens[:, 0]),
+    "max": ("max_tokens", lambda tokens: tokens.max(axis=1)),
+    "mean": ("mean_tokens", lambda tokens: tokens.mean(axis=1)),
+    "mean_sqrt_len_tokens": (
+        "mean_sqrt_len_tokens",
+        lambda tokens: tokens.sum(axis=1) / np.sqrt(tokens.shape[1]),
+    ),
+    "weightedmean": (
+        "weightedmean_tokens",
+        lambda tokens: np.average(tokens, axis=1, weights=np.arange(1, tokens.shape[1] + 1)),
+    ),
+    "lasttoken": ("lasttoken", lambda tokens: tokens[:, -1]),
+}
+"""Each with the name of its flag in older files, and in the order in which those are joined."""
+_ACTIVATIONS: dict[str, Step] = {
+    "Identity": lambda vectors: vectors,
+    "Tanh": np.tanh,
+    "ReLU": lambda vectors: np.maximum(vectors, 0),
+}
+
+
+def read_config(path: Path) -> Any:
+    return json.loads(path.read_bytes()) if path.is_file() else {}
+
+
+def unit(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    return scaled
+
+
+def pooling_steps(folder: Path, has_prefix: bool) -> list[Step]:
+    """What follows the transformer, for batches with no padding. Raises for what it cannot do."""
+    modules = read_config(folder / "modules.json") or [{"type": "Pooling", "path": "1_Pooling"}]
+    steps: list[Step] = []
+    for module in modules:
+        kind, place = module["type"].rpartition(".")[2], folder / module["path"]
+        if kind == "Pooling":
+            config = read_config(place / "config.json") or _default_pooling(folder, place)
+            steps.append(_pooling(config, has_prefix))
+        elif kind == "Dense" and steps:
+            steps.append(_dense(place))
+        elif kind == "Normalize" and steps:
+            steps.append(unit)
+        elif kind != "Transformer":
+            raise ValueError(f"its module {module['type']} is not supported")
+    if not steps:
+        raise ValueError("its modules.json has no Pooling")
+    return steps
+
+
+def _default_pooling(folder: Path, place: Path) -> dict[str, Any]:
+    if (folder / "modules.json").is_file():
+        raise ValueError(f"it lacks {place.name}/config.json")
+    config = read_config(folder / "config.json")
+    is_causal = any(name.endswith("ForCausalLM") for name in config.get("architectures") or ())
+    return {"pooling_mode": "lasttoken" if is_causal and config.get("is_causal", True) else "mean"}
+
+
+def _pooling(config: dict[str, Any], has_prefix: bool) -> Step:
+    flagged = [mode for mode, (flag, _) in _MODES.items() if config.get(f"pooling_mode_{flag}")]
+    modes = config.get("pooling_mode") or flagged or "mean"
+    modes = [modes] if isinstance(modes, str) else modes
+    if unknown := [mode for mode in modes if mode not in _MODES]:
+        raise ValueError(f"its pooling mode {unknown[0]} is not supported")
+    if has_prefix and not config.get("include_prompt", True):
+        raise ValueError("its pooling leaves the prefix out, which is not supported")
+    return lambda tokens: np.concatenate([_MODES[mode][1](tokens) for mode in modes], axis=1)
+
+
+def _dense(place: Path) -> Step:
+    from safetensors.numpy import load_file
+
+    config, file = read_config(place / "config.json"), place / "model.safetensors"
+    activation = config.get("activation_function", "Tanh").rpartition(".")[2]
+    ends = {config.get(f"module_{end}_name") for end in ("input", "output")}
+    is_plain = ends <= {None, "sentence_embedding"} and not config.get("use_residual")
+    if activation not in _ACTIVATIONS or not is_plain:
+        raise ValueError(f"its layer {place.name} is of a kind that is not supported")
+    if not file.is_file():
+        raise ValueError(f"its layer {place.name} has no model.safetensors")
+    return partial(_linear, load_file(file), _ACTIVATIONS[activation])
+
+
+def _linear(weights: dict[str, Any], activation: Step, vectors: Floats) -> Floats:
+    return activation(vectors @ weights["linear.weight"].T + weights.get("linear.bias", 0))

@@ -45,13 +45,13 @@ def count_tokens(
     for name, column in texts.items():
         if weight := weights.get(name):
             hashes, rows = _unpacked(map(_text_hashes, column))
-            is_word = hashes >= _IS_WORD
-            words, owners = hashes[is_word], rows[is_word]
-            # The first word makes a pair with the text's start.
-            is_first = np.diff(owners, prepend=-1) > 0
-            pairs = (np.where(is_first, 0, np.roll(words, 1)) * _MIXER + words) * _MIXER >> 14
+            (places,) = (hashes >= _IS_WORD).nonzero()
+            words, owners = hashes[places], rows[places]
+            # A text's first word makes a pair with its start.
+            pairs = words.copy()
+            pairs[1:] += words[:-1] * _MIXER * (owners[1:] == owners[:-1])
             parts.append(_keys(hashes, rows, weight))
-            parts.append(_keys(pairs, owners, weight * PAIR_WEIGHT))
+            parts.append(_keys(pairs * _MIXER >> 14, owners, weight * PAIR_WEIGHT))
             if name != leading:
                 parts.append(_keys(words ^ _salt(name), owners, weight))
     return _counted(parts, texts, tags)
@@ -78,24 +78,27 @@ def _tags(name: str, values: list[Any]) -> Ints:
 def _unpacked(packed: Iterable[bytes]) -> tuple[Any, Ints]:
     """All hashes, and the row of each."""
     parts = list(packed)
-    rows = np.repeat(np.arange(len(parts)), [len(part) // 4 for part in parts])
+    rows = np.arange(len(parts)).repeat(np.array(list(map(len, parts)), np.intp) >> 2)
     return np.frombuffer(b"".join(parts), np.uint32), rows
 
 
 def _keys(hashes: Any, rows: Ints, weight: float) -> Ints:
     """Each token's row, bucket and weight in one number, so that one sort gathers them."""
-    cells: Ints = rows * BUCKETS + (hashes & BUCKETS - 1)
-    return cells << 8 | int(weight * _STEPS)
+    keys: Ints = rows * (BUCKETS << 8)
+    keys += (hashes & BUCKETS - 1) << 8 | int(weight * _STEPS)
+    return keys
 
 
 def _counted(parts: list[Ints], texts: Mapping[str, list[str]], tags: Columns) -> csr_array:
     count = len(tags[0][1] if tags else next(iter(texts.values())))
-    keys = np.sort(np.concatenate([np.empty(0, np.int64), *parts]))
-    firsts = np.flatnonzero(np.diff(keys >> 8, prepend=-1))
-    cells, values = keys[firsts] >> 8, np.add.reduceat(keys & 255, firsts) / _STEPS
-    starts = np.searchsorted(cells, np.arange(count + 1) * BUCKETS).astype(np.int32)
-    buckets = (cells & BUCKETS - 1).astype(np.int32)
-    return csr_array((values.astype(np.float32), buckets, starts), shape=(count, BUCKETS))
+    keys = np.concatenate([[-1], *parts])  # so that the first cell differs from one before it
+    keys.sort()
+    cells = keys >> 8
+    (firsts,) = (cells[1:] != cells[:-1]).nonzero()
+    values = np.add.reduceat(keys[1:] & 255, firsts).astype(np.float32) / _STEPS
+    cells = cells[1:][firsts]
+    starts = cells.searchsorted(np.arange(0, (count + 1) * BUCKETS, BUCKETS)).astype(np.int32)
+    return csr_array((values, (cells & BUCKETS - 1).astype(np.int32), starts), (count, BUCKETS))
 
 
 def _chunk_hashes(chunk: str) -> bytes:

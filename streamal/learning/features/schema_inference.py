@@ -13,6 +13,7 @@ from streamal.learning.features.reports import FieldReport, report_fields
 from streamal.learning.features.roles import Role, Roles
 from streamal.learning.features.schema import Schema, SeenField
 from streamal.learning.features.text_weights import (
+    FEWEST_LABELS,
     MOST_LABELS,
     Weights,
     first_weights,
@@ -65,13 +66,8 @@ class SchemaInference:
         ]
         self._leaks.note(pairs)
         self._labels += len(pairs)
-        if pairs and self._labels >= self._next_weighing and self.encoder.layout.has_text:
-            self._next_weighing = self._labels * (1.15 if self._labels < MOST_LABELS else 3)
-            rows, labels = zip(*self._leaks.rows[-MOST_LABELS:], strict=True)
-            texts = texts_of(self.encoder.layout.read(rows).texts)
-            self._weigh(
-                learned_weights(texts, labels, self._first_weights(), self.encoder.text_weights)
-            )
+        if self._labels >= self._next_weighing:
+            self._weigh_texts()
 
     def forget(self, identities: Container[Hashable]) -> None:
         self._leaks.keep(lambda example: self.encoder.identity(example) not in identities)
@@ -131,15 +127,20 @@ class SchemaInference:
         self.encoder = self.encoder.successor(layout, schema.revision, bookkeeping)
         texts = sorted(name for name, field in schema.fields.items() if field.use is Kind.TEXT)
         if texts != self._text_fields:
-            self._text_fields, self._next_weighing = texts, 0
-            self._weigh(self._first_weights())
+            self._text_fields = texts
+            self._weigh_texts()
 
-    def _first_weights(self) -> Weights:
-        fields = self._schema.fields
-        return first_weights({name: fields[name].sample.recurrence() for name in self._text_fields})
-
-    def _weigh(self, weights: Weights) -> None:
-        before = self.encoder.text_weights
+    def _weigh_texts(self) -> None:
+        """Most is learned from the first labels, when a change also costs least."""
+        self._next_weighing = self._labels * (1.15 if self._labels < MOST_LABELS / 3 else 2)
+        fields, before = self._schema.fields, self.encoder.text_weights
+        weights: Weights = first_weights(
+            {name: fields[name].sample.recurrence() for name in self._text_fields}
+        )
+        if weights and len(rows := self._leaks.rows[-MOST_LABELS:]) >= FEWEST_LABELS:
+            examples, labels = zip(*rows, strict=True)
+            texts = texts_of(self.encoder.layout.read(examples).texts)
+            weights = learned_weights(texts, labels, weights, before)
         if weights != before:
             self._schema.revision += bool(before)
             self.encoder = self.encoder.with_text_weights(weights, self._schema.revision)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.sparse import csr_array
 
 from streamal.learning.arrays import Floats
 from streamal.learning.features.ngrams import Columns, count_tokens
-from streamal.learning.features.texts import SAID, Text, read_text, shortened
+from streamal.learning.features.texts import SAID, Text, is_plain, read_text, shortened
 from streamal.messages import Target
 
 Weights = Mapping[str, float]
@@ -17,7 +18,7 @@ Weights = Mapping[str, float]
 Texts = dict[str, list[str]]
 
 LEVELS = (0.0, 0.25, 1.0)
-FEWEST_LABELS, MOST_LABELS, MOST_TEXTS = 6, 400, 12
+FEWEST_LABELS, MOST_LABELS, MOST_TEXTS = 6, 300, 12
 STEP_COST, CHANGE_COST = 0.5, 0.3
 """The log likelihood that a weight must gain for each level from its first, and for any change."""
 RARE = 0.02
@@ -40,9 +41,11 @@ def name_words(name: str) -> list[str]:
 def texts_of(columns: Columns) -> Texts:
     """Each field's new text, and under further names the other parts that some row has."""
     texts: Texts = {}
-    for name, values in sorted(columns, key=lambda column: column[0]):
-        parts = zip(Text._fields, zip(*map(read_text, values), strict=True), strict=False)
-        texts[name] = []
+    for name, values in sorted(columns, key=itemgetter(0)):
+        if is_plain(values):
+            texts[name] = values
+            continue
+        parts = zip(Text._fields, zip(*map(read_text, values), strict=True), strict=True)
         for part, column in parts:
             if part == "new" or any(column):
                 texts[name if part == "new" else f"{name}.({part})"] = list(map(shortened, column))
@@ -70,12 +73,10 @@ def learned_weights(
     texts: Texts, targets: Sequence[Target], first: Weights, weights: Weights
 ) -> Weights:
     """The levels under which a linear model finds the labels likeliest, a text at a time."""
-    if len(targets) < FEWEST_LABELS:
-        return first
     outputs = _outputs(targets)
     names = sorted(texts, key=lambda name: -first.get(name, 0))[:MOST_TEXTS]
     if len(names) < 2 or not outputs.size:
-        return weights
+        return first
     products = np.array([_products(texts[name]) for name in names])
     usual, now = (
         np.searchsorted(LEVELS, [each.get(n, 0) for n in names]) for each in (first, weights)
@@ -96,8 +97,10 @@ def learned_weights(
     for at in range(len(names)):
         others = [np.where(alone[at], level, best) for level in range(len(LEVELS))]
         best = max([best, *others], key=merit)
-    found = {**weights, **{name: LEVELS[level] for name, level in zip(names, best, strict=True)}}
-    return weights if (best == now).all() else dict(sorted(found.items()))
+    found = dict.fromkeys(first, 0.0) | {
+        name: LEVELS[level] for name, level in zip(names, best, strict=True) if level
+    }
+    return dict(sorted(found.items()))
 
 
 def _outputs(targets: Sequence[Target]) -> Floats:

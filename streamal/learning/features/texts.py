@@ -16,7 +16,8 @@ MAX_CHARACTERS = 10_000
 SAID = ("content", "text", "message", "body", "utterance", "parts", "value", "msg", "comment")
 """The keys under which a message of a chat may have its text, the likeliest first."""
 
-_MAY_HAVE_PARTS = re.compile(r"[<>&\n]|wrote:|--")
+_MARKS = ("<", ">", "&", "\n", "wrote:", "--")
+"""A text without these has no markup and no thread."""
 _TAG = re.compile(
     r"</[a-z][\w:]{0,20}>|<(?:!doctype|!--|(?:html|body|style|div|p|br|hr|img|table|td|li)[\s/>])",
     re.IGNORECASE,
@@ -61,7 +62,7 @@ class Text(NamedTuple):
 def read_text(value: Any) -> Text:
     """A list of sentences or of messages gives one line each. Nothing is cut."""
     text = value if type(value) is str else _joined(value, 0)
-    if not _MAY_HAVE_PARTS.search(text):
+    if not any(map(text.__contains__, _MARKS)):
         return Text(text)
     text = text.replace("\r\n", "\n")
     if _MIME.match(text):
@@ -73,6 +74,13 @@ def read_text(value: Any) -> Text:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     new, quoted = _split_thread(text)
     return Text(new, quoted, markup) if new else Text(quoted, "", markup)
+
+
+def is_plain(values: list[Any]) -> bool:
+    """Whether all are texts that need no reading and no cutting. This is quick for a batch."""
+    if not set(map(type, values)) <= {str} or max(map(len, values), default=0) > MAX_CHARACTERS:
+        return False
+    return not any(map(" ".join(values).__contains__, _MARKS))
 
 
 def shortened(text: str) -> str:

@@ -119,6 +119,7 @@ class Trainer:
 
     def forget(self, identities: Container[Hashable]) -> None:
         self.recent.keep(lambda each: self._schema.encoder.identity(each) not in identities)
+        self._schema.forget(identities)
 
     def restore(self, recent: Sequence[Row]) -> None:
         """Start a rebuild from the store, given some `recent` unlabeled examples."""
