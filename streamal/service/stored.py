@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from streamal.config.class_changes import with_class_changes
 from streamal.config.learner import LearnerSettings
 from streamal.config.settings import Settings, read_settings_file
 from streamal.learning.evaluation.comparison import Evidence
@@ -14,6 +15,7 @@ from streamal.learning.evaluation.holdout import Holdout, changed
 from streamal.learning.loop import LearningLoop
 from streamal.storage import tuned_file
 from streamal.storage.ledger import unlabeled
+from streamal.storage.ledger.label_records import published_rules
 from streamal.storage.ledger.store import Ledger
 
 
@@ -22,7 +24,9 @@ def learner_settings(ledger: Ledger, given: Settings) -> LearnerSettings:
     stored = ledger.fact("classes", {}) | ledger.fact("learner", {})
     own = given.model_dump(include=given.model_fields_set & LearnerSettings.model_fields.keys())
     known = {name: value for name, value in stored.items() if name in LearnerSettings.model_fields}
-    return LearnerSettings.checked(**known | own | {"pinned_model": None})
+    settings = LearnerSettings.checked(**known | own | {"pinned_model": None})
+    rules = published_rules(ledger)
+    return with_class_changes(settings, rules.class_changes if rules else ())
 
 
 @contextmanager
