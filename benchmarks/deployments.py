@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -209,8 +210,9 @@ class Deployment:
         test = slice(scenario.rows, None)
         for stop in (scenario.rows // 2, scenario.rows):
             self.run_until(stop)
+            is_first = stop < scenario.rows
             yield from self.served_figures()
-            *_, (today, reason, of_class) = grade(self.learner.holdout())
+            *_, (today, reason, of_class) = islice(grade(self.learner.holdout()), 1 + is_first)
             assert today or reason
             if scenario.drifts:
                 self.run_until(stop + NEXT_ROWS)

@@ -20,6 +20,7 @@ from streamal.learning.evaluation.grading import (
     KEPT,
     GradedOn,
     GradingSet,
+    Guess,
     Guesses,
     can_grade,
     late_labels,
@@ -44,7 +45,8 @@ FALSE_CHANGES = 0.05
 PARTS, FALSE_MOVES = 10, 1e-3
 WORSE_BY = 1.5
 """In standard errors. A false alarm only widens the interval."""
-NEXT_ROWS_WIDENING = 1.25
+NEXT_ROWS_WIDENING = 1.3
+"""The next examples of a stream that moves are not quite like the last ones."""
 LATEST_SERVED = 30, 100
 """On a stream that moves, a third of the answered audit items count, within these bounds."""
 
@@ -110,16 +112,19 @@ def grade(
         return
     recent = holdout.recent_items()
     guesses, streams = graded.cross_predict(holdout, ids, cases, recent)
-    own, is_moving = _served_by(holdout, audits), False
     if graded.graded_on != "labels":
         graded = replace(graded, items=graded.items[_last_change(graded.sample(guesses)) :])
-        is_moving = any(map(_is_uneven, streams[-1:])) or _was_better(own, guesses, task)
     sample, widening = graded.sample(guesses), graded.widening(len(ids))
-    estimate, reason = sample.estimate(widening), sample.reason
-    of_class = report_on_class(holdout, graded, guesses, cases, recent, streams, widening)
-    grades = Grades(None, None, of_class)
+    grades = Grades(
+        None, None, report_on_class(holdout, graded, guesses, cases, recent, streams, widening)
+    )
+    own, is_uneven = _served_by(holdout, audits), any(map(_is_uneven, streams[-1:]))
+    is_moving = graded.graded_on != "labels" and (is_uneven or _was_better(own, guesses, task))
+    estimate, reason, is_served = sample.estimate(widening), sample.reason, False
     if is_moving and estimate:
-        estimate, reason = _latest_served(own, task, estimate)
+        estimate, reason, is_served = _of_latest(
+            own, None if is_uneven else guesses, task, estimate
+        )
     if estimate is None or not is_enough:
         yield grades._replace(evaluation_reason=reason if is_enough else TOO_FEW)
         return
@@ -129,7 +134,7 @@ def grade(
         is_share=task.measure.is_share,
         estimate=estimate,
         graded_on="audits" if is_moving else graded.graded_on,
-        method="served" if is_moving else "cross_validation",
+        method="served" if is_served else "cross_validation",
         labels=len(ids),
         at=holdout.now,
         gain_reason=MOVING if is_moving else None,
@@ -188,21 +193,35 @@ def _was_better(own: dict[str, AuditRecord], guesses: Guesses, task: Task) -> bo
     return bool(older.sum() > WORSE_BY * math.sqrt(older @ older))
 
 
-def _latest_served(
-    own: dict[str, AuditRecord], task: Task, validated: Estimate
-) -> tuple[Estimate | None, str | None]:
-    """The model may have improved since, as far as its cross-validation allows."""
-    whole = AuditSample((records := list(own.values()))[latest_period(records)], task)
+def _of_latest(
+    own: dict[str, AuditRecord], guesses: Guesses | None, task: Task, validated: Estimate
+) -> tuple[Estimate | None, str | None, bool]:
+    """A figure from the latest audit items or a reason, and whether it grades what was served.
+
+    If today's `guesses` of them are better than what was served, the model has caught up with a
+    drift. Where like examples come together they would flatter, as it has learned the neighbours.
+    """
+    ids, period = list(own), latest_period(list(own.values()))
+    whole = AuditSample([own[id] for id in ids[period]], task)
     if len(whole.answered) < FEWEST_GRADED:
-        return None, f"the stream is changing, and {TOO_FEW} by the predictions that it served"
+        return None, f"the stream is changing, and {TOO_FEW} by what it served", True
     count = int(np.clip(len(whole.answered) // 3, *LATEST_SERVED))
     start = max(np.flatnonzero(~whole.is_open)[-count:][0], _last_change(whole))
     sample = AuditSample(whole.records[start:], task)
     if (found := sample.estimate(NEXT_ROWS_WIDENING)) is None:
-        return None, f"the stream is changing, and of the latest, {sample.reason}"
-    if task.measure.is_share:
-        return found.model_copy(update={"high": max(found.high, validated.high)}), None
-    return found.model_copy(update={"low": min(found.low, validated.low)}), None
+        return None, f"the stream is changing, and of the latest, {sample.reason}", True
+    sign = 1 if task.measure.is_share else -1
+    if guesses is not None:
+        today = sample.regraded([guesses.get(id, Guess()).value for id in ids[period][start:]])
+        if (other := today.estimate(NEXT_ROWS_WIDENING)) and sign * (other.value - found.value) > 0:
+            return other, None, False
+    # The model may have improved since, as far as its cross-validation allows.
+    end = (
+        {"high": max(found.high, validated.high)}
+        if sign > 0
+        else {"low": min(found.low, validated.low)}
+    )
+    return found.model_copy(update=end), None, True
 
 
 def _last_change(sample: AuditSample) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from streamal.learning.evaluation.grading import GradingSet
+from streamal.learning.evaluation.grading import GradingSet, Guess, guesses_of
 from streamal.learning.evaluation.holdout import Holdout, shuffled
 from streamal.learning.labels.audits import AuditSample
 from streamal.learning.tasks.estimates import Estimate
@@ -38,13 +38,17 @@ def learning_curve(
     The smaller models learn a random sample, not the earliest labels, or on a stream that drifts
     their age would pass for a lack of labels.
     """
-    # A sample that needs none of the graded items takes one fit, and no folds.
-    is_graded = {item.id for item in graded.items}.__contains__
-    order, samples = sorted(shuffled(ids), key=is_graded), {len(ids): with_all}
+    wanted, samples = dict.fromkeys(item.id for item in graded.items), {len(ids): with_all}
+    order = sorted(shuffled(ids), key=wanted.__contains__)
     for count in (len(ids) >> halvings for halvings in range(1, HALVINGS + 1)):
         if count >= FEWEST_LABELS:
-            some = list(filter(set(order[:count]).__contains__, ids))
-            samples[count] = graded.sample(graded.cross_predict(holdout, some)[0])
+            # The graded items that the first sample needs are predicted by a second one.
+            first, second, guesses = set(order[:count]), set(order[-count:]), dict[str, Guess]()
+            for some, fold in ((first, wanted.keys() - first), (second, wanted.keys() & first)):
+                learned, folds = [id for id in ids if id in some], [sorted(fold)] if fold else []
+                for _, predictions in holdout.cross_val_predict(learned, folds):
+                    guesses |= guesses_of(predictions, graded.task, None)
+            samples[count] = graded.sample(guesses)
     curve = [
         CurvePoint(labels=count, **dict(estimate))
         for count in sorted(samples)

@@ -18,6 +18,8 @@ from streamal.learning.tasks import Task, build_task
 from streamal.messages import Query, Target
 
 FOLDS = 5
+MOST_LEARNED = 8000
+"""Where folds would learn far more labels, two models of this many predict all the others."""
 CLEAR_MARGIN = 1 / 3
 """A label that is this much less likely than another is left out of the second round."""
 PLACE = "(place in the stream)"
@@ -100,12 +102,20 @@ class LabelReview:
         changed = len(labels ^ self._fitted_on)
         if is_due := self._pipeline is None or changed > REFIT_SHARE * len(labels):
             self._fitted_on, self._times = set(), sorted(item.seen_at for item in items)
-        holdout = replace(holdout, view=partial(_without_drift, self._times), recent=())
+        # With no stream to test it on, min_precision would never let its class be suggested.
+        settings = holdout.settings.model_copy(update={"min_precision": None})
+        view = partial(_without_drift, self._times)
+        holdout = replace(holdout, settings=settings, view=view, recent=())
         if is_due or self._pipeline is None:
-            self._cross_validate(holdout, ids, set())
+            learned, count = (
+                (ids, FOLDS) if len(ids) < 2 * MOST_LEARNED else (ids[: 2 * MOST_LEARNED], 2)
+            )
+            folds = [learned[fold::count] for fold in range(min(count, len(ids)))]
+            self._cross_validate(holdout, learned, folds, set())
             # Wrong labels that lie close together hide each other, so fit again without them.
-            if unlikely := {each.item.id for each in self._judge(items, task) if each.is_unlikely}:
-                self._cross_validate(holdout, ids, unlikely)
+            unlikely = {each.item.id for each in self._judge(items, task) if each.is_unlikely}
+            if (others := ids[len(learned) :]) or unlikely:
+                self._cross_validate(holdout, learned, [folds[0] + others, *folds[1:]], unlikely)
             self._fitted_on = labels
         else:
             self._opinions = {id: self._opinions[id] for id in self._opinions.keys() & ids}
@@ -125,8 +135,10 @@ class LabelReview:
             and (opinion := self._opinions.get(item.id))
         ]
 
-    def _cross_validate(self, holdout: Holdout, ids: Sequence[str], left_out: set[str]) -> None:
-        self._opinions, folds = {}, [ids[fold::FOLDS] for fold in range(min(FOLDS, len(ids)))]
+    def _cross_validate(
+        self, holdout: Holdout, ids: list[str], folds: list[list[str]], left_out: set[str]
+    ) -> None:
+        self._opinions = {}
         for pipeline, predictions in holdout.cross_val_predict(ids, folds, left_out):
             self._pipeline = pipeline
             self._note(predictions)

@@ -27,7 +27,7 @@ FEWEST = 5
 MOST_SKIPPED = 0.2
 """Unless the answers show otherwise, labelers skip at most this share, and never reach the rest."""
 MOST_UNKNOWN = 0.4
-MOST_MISTAKEN = 0.15
+MOST_MISTAKEN = 0.1
 """The share of their answers that labelers may get wrong."""
 SIGNIFICANCE = 0.01
 ONE_SIDED = 0.9
