@@ -46,9 +46,9 @@ def test_none_of_these_becomes_a_class_that_labelers_get_and_that_can_be_undone(
     page = visit(f"{site.url}/#new", **PHONE)
     group = page.locator(".group-card", has_text="about coins")
     expect(group).to_contain_text("1 answered “none of these”")
-    members = group.get_by_role("checkbox").count()
+    members = group.get_by_role("listitem").count()
     assert page.locator("html").evaluate("each => each.scrollWidth <= each.clientWidth")
-    group.get_by_role("button", name=f"Label {members}").tap()
+    group.get_by_role("button", name="Label…").tap()
     submit(page, "crypto", "Add the class")
     expect(page.locator("#outcome")).to_contain_text(f"labelled {members} example")
     assert site.label_of(noted) == "crypto"
@@ -77,6 +77,10 @@ def test_hits_are_filtered_queued_split_off_and_dropped_when_erased(start, visit
     expect(rows).to_have_count(3)
     site.post("/v1/forget", {"ids": ["crypto0"]})
     expect(rows).to_have_count(2)
+    rows.first.locator("summary").click()
+    page.get_by_role("button", name="Why this prediction?").click()
+    expect(page.locator("#reasons")).to_contain_text("Today’s model predicts")
+    page.keyboard.press("Escape")
     page.get_by_label("Pick all").check()
     for _ in range(2):
         page.get_by_role("button", name="Queue").last.click()

@@ -75,3 +75,15 @@ def test_spend_agreement_and_a_retraction(replicas, visit):
     poll(second)
     settle(second, 0)
     assert {site.label_of(id) for site in sites for id in answered} == {"low"}
+
+
+def test_a_change_of_classes_reaches_the_other_replica_and_is_undone_there(replicas):
+    first, second = replicas()
+    ask([first, second], points(2))
+    first.answer("a", {"p0": "low", "p1": "low"})
+    first.post("/v1/classes", {"action": "split", "name": "low", "to": "tiny", "ids": ["p0"]})
+    wait_until(lambda: second.label_of("p0") == "tiny")
+    assert second.get("/v1/desk")["classes"] == ["low", "high", "tiny"]
+    second.post("/v1/classes/undo", {})
+    wait_until(lambda: first.get("/v1/desk")["classes"] == ["low", "high"])
+    assert first.label_of("p0") == "low"

@@ -3,7 +3,7 @@
 import { breakable, html } from "./dom.js";
 import { explain } from "./explain-view.js";
 import { drawExample, summarise } from "./fields.js";
-import { counted } from "./format.js";
+import { counted, whole } from "./format.js";
 import { asSpelledIn, NONE_OF_THESE, spellLabel } from "./labels.js";
 import { readNumber } from "./numbers.js";
 import { prompt } from "./prompt.js";
@@ -14,7 +14,7 @@ const tag = (kind, caption, label) =>
   html("span", { class: `tag ${kind}`, dir: "auto" }, caption, breakable(spellLabel(label)));
 
 /** One line with a tick box, which opens to the whole example. */
-export function exampleRow(hit, desk, isTicked) {
+function exampleRow(hit, desk, isTicked) {
   const { id, label, prediction, note } = hit;
   const text = summarise(hit, desk.overview);
   const box = html("input", { type: "checkbox", value: id, "aria-label": text });
@@ -34,10 +34,7 @@ export function exampleRow(hit, desk, isTicked) {
   return html("li", {}, box, details);
 }
 
-export const idsOf = (list, selector) =>
-  [...list.querySelectorAll(`input${selector}`)].map((box) => box.value);
-
-export function queue(ids, { explore }) {
+function queue(ids, { explore }) {
   const describe = ({ queued }) =>
     `Queued ${counted(queued, "example")}.` +
     (queued < ids.length ? " The others are labelled or waiting, or the queue is full." : "");
@@ -60,7 +57,7 @@ function readLabel(typed, { task, classes }) {
 }
 
 /** A name that is no class yet adds one. With `parent`, the new class is split off from that. */
-export function label(ids, { explore, overview }, { parent, suggestion } = {}) {
+function label(ids, { explore, overview }, parent) {
   const { task, classes } = overview;
   const isNew = (typed) =>
     task !== "regression" &&
@@ -94,8 +91,39 @@ export function label(ids, { explore, overview }, { parent, suggestion } = {}) {
   prompt({
     title: `Label ${counted(ids.length, "example")}`,
     text: "This replaces labels that they have. They count as picked by hand, not as a sample.",
-    field: { label: captions[task], suggestions: classes, value: suggestion },
+    field: { label: captions[task], suggestions: classes },
     action: (typed) => (isNew(typed) ? adding : "Label"),
     submit,
   });
+}
+
+/**
+ * A bar with the actions, and the `hits` to pick from. The ids of `unseen` examples go with the
+ * picked ones, until the tick for all is taken off. `total` says how many there are.
+ */
+export function pickList(hits, desk, { total, arePicked = false, unseen = [], parent }) {
+  const rows = hits.map((hit) => exampleRow(hit, desk, arePicked));
+  const list = html("ul", { class: "examples" }, rows);
+  const all = html("input", { type: "checkbox", "aria-label": "Pick all" });
+  const words = html("span");
+  let further = arePicked ? unseen : [];
+  const picked = () =>
+    [...list.querySelectorAll("input:checked")].map((box) => box.value).concat(further);
+  const actions = [
+    button("Queue", () => queue(picked(), desk)),
+    button("Label…", () => label(picked(), desk, parent), { class: "primary" }),
+  ];
+  list.onchange = () => {
+    const count = picked().length;
+    words.textContent = `${whole(count)} of ${total}`;
+    all.checked = count === hits.length + unseen.length;
+    for (const each of actions) each.disabled = !count;
+  };
+  all.onchange = () => {
+    for (const box of list.querySelectorAll("input")) box.checked = all.checked;
+    further = all.checked ? unseen : [];
+    list.onchange();
+  };
+  list.onchange();
+  return [html("div", { class: "actions picking" }, html("label", {}, all, words), actions), list];
 }

@@ -139,7 +139,7 @@ export function summarise(item, overview) {
   if (!entries.length) return item.id;
   const [[, lead]] = entries;
   const pairs = entries.slice(0, 4).map(([name, value]) => `${name} ${value}`);
-  const isAlone = entries.length === 1 && typeof lead === "string";
+  const isAlone = typeof lead === "string" && (entries.length === 1 || /\s.+\s/.test(lead));
   const line = isProse(lead) || isAlone ? lead : pairs.join(" · ");
   return line.length > LONGEST_SUMMARY ? `${line.slice(0, LONGEST_SUMMARY)}…` : line;
 }

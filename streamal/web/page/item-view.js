@@ -89,7 +89,8 @@ export class ItemView {
 
     const { guess, doubt, offer = guess } = (!editing && item) || {};
     byId("doubt").hidden = !doubt;
-    byId("why").hidden = !(guess || doubt) || Boolean(loss);
+    byId("why").hidden =
+      !(guess || (doubt && (overview.show_guess || overview.is_admin))) || Boolean(loss);
     setText(byId("item-count"), doubt && work.count ? `${whole(work.count)} to review` : "");
     setText(byId("undone"), work.undone);
     const isNew = (editing ?? item) !== this.#shown;

@@ -1,40 +1,24 @@
 // Groups of like examples that no class fits, or that are unlike all labelled ones.
 
 import { html } from "./dom.js";
-import { exampleRow, idsOf, label, queue } from "./explore-parts.js";
+import { pickList } from "./explore-parts.js";
 import { counted, whole } from "./format.js";
-import { blank, button, hint } from "./report-parts.js";
+import { blank, hint } from "./report-parts.js";
+
+const SHOWN_NOTES = 8;
 
 function groupCard({ count, none_of_these: none, notes, ids, examples }, desk) {
-  const rows = examples.map((each) => exampleRow(each, desk, true));
-  const list = html("ul", { class: "examples" }, rows);
-  const picked = () => {
-    const leftOut = new Set(idsOf(list, ":not(:checked)"));
-    return ids.filter((id) => !leftOut.has(id));
-  };
-  const labelButton = button("", () => label(picked(), desk), { class: "primary" });
-  const queueButton = button("Queue for labelers", () => queue(picked(), desk));
-  list.onchange = () => {
-    labelButton.textContent = `Label ${whole(picked().length)}…`;
-    labelButton.disabled = queueButton.disabled = !picked().length;
-  };
-  list.onchange();
+  const shown = new Set(examples.map(({ id }) => id));
+  const unseen = ids.filter((id) => !shown.has(id));
   const chip = (note) => html("q", { class: "chip", dir: "auto" }, note);
-  const unseen = count - examples.length;
   return html(
     "section",
     { class: "card group-card" },
     html("h2", {}, counted(count, "example")),
     hint(none ? `${whole(none)} answered “none of these”` : "Unlike the labelled examples"),
-    notes.length > 0 && html("div", { class: "chips" }, notes.map(chip)),
-    list,
-    html(
-      "div",
-      { class: "actions" },
-      hint(unseen > 0 && `and ${whole(unseen)} more`),
-      queueButton,
-      labelButton,
-    ),
+    notes.length > 0 && html("div", { class: "chips" }, notes.slice(0, SHOWN_NOTES).map(chip)),
+    pickList(examples, desk, { total: whole(count), arePicked: true, unseen }),
+    unseen.length > 0 && hint(`And ${whole(unseen.length)} more, which are less typical.`),
   );
 }
 

@@ -3,6 +3,7 @@
 import { timeChart } from "./charts.js";
 import { breakable, byId, html, patch, setText } from "./dom.js";
 import { counted, percent, rounded, whole } from "./format.js";
+import { NONE_OF_THESE } from "./labels.js";
 import { areLabelsWorthIt, howGood, howMuchAlone, whatIsNew } from "./question-cards.js";
 import { bar, blank, headline, hint, NONE, stateWords, table } from "./report-parts.js";
 
@@ -22,7 +23,12 @@ function spendCard({ spend, timeline }, { width }) {
     timeline.length
       ? timeChart({ ...chart, most: Math.max(timeline.at(-1).asked, 5), format: whole })
       : blank("Nothing has been asked yet."),
-    hint(key("asked"), key("answered"), "in 30 days, with those queued by hand"),
+    hint(
+      key("asked"),
+      key("answered"),
+      html("br"),
+      "The last 30 days, with the items that were queued by hand.",
+    ),
   ];
 }
 
@@ -30,6 +36,7 @@ function talliesCard({ tallies, labels, quality }, { isRegression }) {
   const most = Math.max(1, ...tallies.map((tally) => tally.labels));
   const audited = new Map(Object.entries(quality.classes));
   const measures = isRegression ? [] : ["precision", "recall"];
+  audited.delete(NONE_OF_THESE); // it is never predicted
   const share = (estimate) => (estimate ? percent(estimate.value) : NONE);
   const rows = tallies.map(({ name, labels }) => [
     breakable(name),

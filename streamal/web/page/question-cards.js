@@ -77,6 +77,7 @@ export function howMuchAlone({ confidence, decisions }) {
   return [
     title,
     headline(finePercent(share), "of the recent predictions are confident"),
+    html("div", { class: "gauge" }, bar(share)),
     error
       ? headline(finePercent(error.value), `of those are wrong: ${basis}`)
       : headline(NONE, "Too few confident predictions have been audited to give their error."),

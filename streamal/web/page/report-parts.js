@@ -11,7 +11,12 @@ export const hint = (...text) => html("p", { class: "hint" }, text);
 export const blank = (...text) => html("p", { class: "blank hint" }, html("span", {}, text));
 
 export const headline = (figure, words) =>
-  html("p", { class: "headline" }, html("b", {}, figure), html("span", {}, words));
+  html(
+    "p",
+    { class: "headline" },
+    html("b", { class: figure === NONE ? "absent" : null }, figure),
+    html("span", {}, words),
+  );
 
 export const button = (text, onclick, attributes = {}) =>
   html("button", { type: "button", onclick, ...attributes }, text);

@@ -1,8 +1,8 @@
 // Finding examples, and queueing or labeling the picked ones together.
 
 import { byId, html } from "./dom.js";
-import { exampleRow, idsOf, label, queue } from "./explore-parts.js";
-import { counted, whole } from "./format.js";
+import { pickList } from "./explore-parts.js";
+import { whole } from "./format.js";
 import { NONE_OF_THESE } from "./labels.js";
 import { blank, button } from "./report-parts.js";
 
@@ -10,8 +10,9 @@ const MOST_HITS = 1000;
 
 const form = byId("search-form");
 
-export function submitSearch({ explore }) {
+function submitSearch({ explore }) {
   const { text, by, ...filters } = Object.fromEntries(new FormData(form));
+  if (filters.source === "nobody") Object.assign(filters, { source: "", labelled: "false" });
   const given = Object.entries({ [by]: text.trim(), ...filters }).filter(([, value]) => value);
   explore.search(Object.fromEntries(given));
 }
@@ -46,36 +47,11 @@ export function drawHits(hits, desk) {
   const { explore } = desk;
   const { query } = explore;
   if (!hits.length) return [blank("Nothing matches.")];
-  const rows = hits.map((hit) => exampleRow(hit, desk, false));
-  const list = html("ul", { class: "examples" }, rows);
-  const picked = () => idsOf(list, ":checked");
-  const all = html("input", { type: "checkbox", "aria-label": "Pick all" });
+  const isCut = hits.length >= query.limit;
+  const total = `${isCut ? "the first " : ""}${whole(hits.length)}`;
   const parent = desk.overview.classes.find((name) => name === query.class);
-  const actions = [
-    button("Queue", () => queue(picked(), desk)),
-    button("Label…", () => label(picked(), desk, { parent }), { class: "primary" }),
-  ];
-  const [isCut, words] = [hits.length >= query.limit, html("span")];
-  const total = isCut ? `the first ${whole(hits.length)}` : counted(hits.length, "example");
-  list.onchange = () => {
-    const count = picked().length;
-    words.textContent = `${whole(count)} of ${total} picked`;
-    all.checked = count === hits.length;
-    for (const each of actions) each.disabled = !count;
-  };
-  all.onchange = () => {
-    for (const box of list.querySelectorAll("input")) box.checked = all.checked;
-    list.onchange();
-  };
-  list.onchange();
   const showMore = () => explore.search({ ...query, limit: Math.min(4 * query.limit, MOST_HITS) });
-  return [
-    html(
-      "section",
-      { class: "card" },
-      html("div", { class: "actions picking" }, html("label", {}, all, words), actions),
-      list,
-      isCut && query.limit < MOST_HITS && button("Show more", showMore, { class: "quiet" }),
-    ),
-  ];
+  const more =
+    isCut && query.limit < MOST_HITS && button("Show more", showMore, { class: "quiet" });
+  return [html("section", { class: "card" }, pickList(hits, desk, { total, parent }), more)];
 }

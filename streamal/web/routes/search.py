@@ -73,7 +73,7 @@ def router(service: Service) -> APIRouter:
     def explain_item(id: str, caller: Caller) -> Explanation:
         item = next(iter(service.items([id])), None)
         if item is None and caller.role == "admin" and (hit := service.search.named([id]).get(id)):
-            return service.insights.explain(id, hit.example)
+            return service.insights.explain([id], [hit.example])[0]
         if item is None or item.example is None:
             raise InputError("this item was never asked about, or has been erased", "unknown_id")
         # An answered item may yet go to another labeler, for a second opinion.
