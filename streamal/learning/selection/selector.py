@@ -11,10 +11,14 @@ import numpy as np
 from streamal.config.learner import LearnerSettings
 from streamal.learning.selection.audit_draw import AuditDraw
 from streamal.learning.selection.batch import ScreenedBatch
-from streamal.learning.selection.budget import BANK, ShareBudgetManager, build_budget_manager
+from streamal.learning.selection.budget import (
+    BANK,
+    Redeliveries,
+    ShareBudgetManager,
+    build_budget_manager,
+)
 from streamal.learning.selection.disputes import Disputes
 from streamal.learning.selection.queue import Priority
-from streamal.learning.selection.redelivery import Redeliveries
 from streamal.learning.selection.round import Round
 from streamal.learning.selection.shortlist import Candidate, Shortlist
 from streamal.learning.selection.thresholds import Rule, build_rule

@@ -4,20 +4,37 @@ import numpy as np
 from scipy.special import softmax
 
 from streamal.learning.arrays import Floats
-from streamal.learning.models.acquisition import AcquisitionInput, Posterior
-from streamal.learning.strategies.uncertainty import leads_by_cost
-from streamal.learning.strategies.variance import posterior_of
+from streamal.learning.models.acquisition import AcquisitionInput
+from streamal.learning.strategies.uncertainty import leads_by_cost, novelty
+from streamal.learning.strategies.variance import posterior_of, sigma_optimality
 
 WIDTH = float(np.pi * np.log(2))
 """The entropy of a coin that shows heads with chance Φ(x) is close to ln 2 · exp(-x² / WIDTH)."""
 EXPLORATION = 0.3
 """The weight of variance beside error. It finds the classes and regions that have no label yet."""
+NEAR_LABEL = 0.01
+"""Below this novelty a row is a near-copy of a labelled one, however much the model doubts it."""
 CLUMP = 8
 """So many near-copies among the reference rows make a clump."""
 _TINY = 1e-9
 
 
 def error_reduction(batch: AcquisitionInput) -> Floats:
+    """While all labels are of one class, the oddest row and the most typical one tie for first.
+
+    A second class may be rare for being odd, or hide in the crowd, and nothing yet says which.
+    """
+    if not batch.seeks_class or not batch.size:
+        return _error_share(batch)
+    posterior = posterior_of(batch)
+    odd, typical = (
+        posterior.variance / (posterior.variance + posterior.noise),
+        sigma_optimality(batch),
+    )
+    return np.maximum(odd, typical / (typical.max() or 1) * odd.max())
+
+
+def _error_share(batch: AcquisitionInput) -> Floats:
     """The share of the references' error, and of their variance, that a label would take away."""
     posterior = posterior_of(batch)
     # How far the answer will move each reference's mean, as a standard deviation.
@@ -28,7 +45,7 @@ def error_reduction(batch: AcquisitionInput) -> Floats:
     classes = 0 if batch.distribution.values is not None else posterior.mean.shape[1]
     is_multilabel = batch.distribution.is_multilabel
     if classes == 0:
-        return np.asarray(variance_share / _crowding(posterior))
+        return np.asarray(variance_share / _crowding(batch))
     if classes == 1 and not is_multilabel:  # a second class is likeliest where labels say least
         return np.asarray(posterior.variance / (posterior.variance + posterior.noise))
     if is_multilabel:  # the class that is nearest to its threshold
@@ -46,14 +63,15 @@ def error_reduction(batch: AcquisitionInput) -> Floats:
     if batch.costs is not None and not is_multilabel:
         expected_cost = softmax(posterior.mean, axis=1) @ batch.costs
         share = share * (expected_cost / batch.costs.max()) ** 2
-    return np.asarray(share / _crowding(posterior))
+    return np.asarray(share / _crowding(batch))
 
 
-def _crowding(posterior: Posterior) -> Floats | float:
+def _crowding(batch: AcquisitionInput) -> Floats | float:
     """A clump of near-copies counts as one row once it has labels, or it could take them all."""
+    posterior = posterior_of(batch)
     if posterior.copies is None:
         return 1.0
-    has_labels = posterior.variance < posterior.noise
+    has_labels = (posterior.variance < posterior.noise) | (novelty(batch) < NEAR_LABEL)
     return np.where(has_labels & (posterior.copies >= CLUMP), posterior.copies, 1.0)
 
 

@@ -71,6 +71,8 @@ def novelty(batch: AcquisitionInput) -> Floats:
 def doubt(batch: AcquisitionInput) -> Floats:
     """The chance of a costly mistake, and a little for being unlike the labelled rows."""
     shares = batch.distribution.probabilities
+    if batch.seeks_class:  # each odd row brings the next along, so typical ones are listed too
+        return np.maximum(novelty(batch), np.roll(novelty(batch), 1))
     if shares is not None and batch.distribution.is_multilabel:
         misses = shares if batch.costs is None else shares * batch.costs
         mistakes = np.minimum(misses, 1 - shares) / (misses + 1 - shares)
