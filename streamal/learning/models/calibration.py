@@ -20,10 +20,12 @@ MEMORY, LEAST_MEMORY = 0.4, 40
 """Forecasts fade over this share of the labels, or this number, as the model improves."""
 EARLY_LABELS = 18
 """With so many labels, the logits are halved."""
-RARE, RARE_DEVIATION = 0.02, 1.3
-"""Before any label, a class of interest has about this share. The deviation is of its log-odds."""
-STATED_DEVIATION, STATED_TRUST = 0.3, 0.9
-"""The same around the share that a prior gives it, and the chance that the prior is so near."""
+RARE, RARE_LABELS = 0.02, 100
+"""A class of interest has this share until it is found, and half of it after so many labels."""
+SHARE_VARIANCE = 25
+"""Of the log-odds of a measured share, times the labels that it is measured on."""
+STATED_DEVIATIONS, STATED_CHANCES = np.array([0.3, 2.0]), np.array([0.9, 0.1])
+"""A prior is near the true share in log-odds or, by a small chance, far from it."""
 _TINY = 1e-12
 
 
@@ -110,20 +112,22 @@ class Calibration:
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
-def rare_share(measured: float, deviation: float, stated: float | None) -> float:
-    """The share of a class of interest, from a noisy measure of it and from what a prior states."""
-    odds = np.linspace(-9, 3, 120)
+def rare_share(means: Floats, labels: int, stated: float | None) -> float:
+    """The share of a class of interest, from the process's means and from what a prior states.
 
-    def bell(centre: float, width: float) -> Floats:
-        return np.asarray(
-            np.exp(-(((odds - _log_odds(np.array(centre))) / width) ** 2) / 2) / width
-        )
-
-    belief = bell(RARE, RARE_DEVIATION)
-    if stated is not None:
-        belief = (1 - STATED_TRUST) * belief + STATED_TRUST * bell(stated, STATED_DEVIATION)
-    logs = np.log(belief) - ((expit(odds) - measured) / deviation) ** 2 / 2
-    return float(softmax(logs[None])[0] @ expit(odds))
+    The means stray to both sides of 0. Clipped they give too much, and as they are too little.
+    """
+    measured = (means.clip(0, 1).mean() + means.mean().clip(0, 1)) / 2
+    share = np.hypot(measured, RARE * RARE_LABELS / (RARE_LABELS + labels))
+    if stated is None:
+        return float(share)
+    odds, stated_odds = _log_odds(np.array([share, stated]))
+    variances = STATED_DEVIATIONS**2 + SHARE_VARIANCE / max(labels, 1)
+    evidence = (
+        np.log(STATED_CHANCES / np.sqrt(variances)) - (odds - stated_odds) ** 2 / variances / 2
+    )
+    pull = softmax(evidence[None])[0] @ (STATED_DEVIATIONS**2 / variances)
+    return float(expit(stated_odds + pull * (odds - stated_odds)))
 
 
 def _log_odds(shares: Floats) -> Floats:

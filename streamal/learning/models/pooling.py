@@ -175,7 +175,6 @@ class Shares:
     mean: PosteriorMean
     rows: list[FeatureMatrix]
     rare: int | None
-    deviation: float
 
     def matched(self, pool: Pool, ready: dict[Prior, Forecaster], labels: int) -> Pool:
         rows, own, plain = join_with_examples(self.rows), self.build.link, self.build.plain
@@ -192,7 +191,7 @@ class Shares:
             stated = next(
                 (outputs[given, rare].mean() for outputs, given in told if given.any()), None
             )
-            wanted[rare] = rare_share(means[:, rare].clip(0, 1).mean(), self.deviation, stated)
+            wanted[rare] = rare_share(means[:, rare], labels, stated)
         pooled = StackPredictor(DefaultPredictor(self.mean, pool.batch, pool.link(own)), priors)
         return replace(
             pool, calibration=calibration.with_shares(pooled.predict(rows).outputs, wanted)

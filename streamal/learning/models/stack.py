@@ -77,7 +77,7 @@ class Stack(Model):
         self._weighed_with: Build | OtherModel | None = self._online.build
         self._has_news = self._needs_backtest = self._online_went_last = False
         self._time, self._telling = 0.0, 0
-        """The time of the latest label, and the labels that were no surplus."""
+        """The time of the latest label, and the labels less most of any surplus."""
         self._recent_rows, self._recent = 0, deque[FeatureMatrix]()
         """Unlabeled rows with the fields that the priors read, which the process does not keep."""
         self._seen: dict[Prior, Floats] = {}
@@ -146,8 +146,9 @@ class Stack(Model):
         self._widths = tuple(map(max, self._widths, labels.features.widths))
         self._widen(labels.targets)
         forecasts, failed = self._online.learn(labels, self._weighing)
+        allowance = self._params.taught_surplus
         telling = np.flatnonzero(~self._weighing(labels).is_surplus)
-        self._telling += len(telling)
+        self._telling = self._labels.total - int(max(self._weighing.surplus - allowance, 0))
         if self._telling - self._weighed_at > max(BULK_SHARE * self._telling, BULK_LABELS):
             self._needs_backtest, self._unscored = True, []
         elif forecasts is not None and self._labels.total > len(labels):
@@ -223,7 +224,7 @@ class Stack(Model):
 
     def _due_weighing(self) -> Refit | None:
         """Log the new forecasts, refit the batch learners that are due, and weigh all again."""
-        online, total, members = self._online.build, self._labels.total, self._members
+        online, total, members = self._online.build, self._telling, self._members
         if not self._has_news and online is self._weighed_with:
             return None
         self._has_news, ensemble, width = False, members.ensemble, self._width
@@ -232,7 +233,7 @@ class Stack(Model):
         names = ensemble.due(total, shape, consulted)
         if not names and consulted and self._weighing.has_leapt_since(self._fitted_with):
             names = consulted
-        is_due = self._telling * (1 - self._params.rebuild_growth) > self._weighed_at
+        is_due = total * (1 - self._params.rebuild_growth) > self._weighed_at
         if not (names or is_due or online is not self._weighed_with):
             return None
         backtests = self._needs_backtest or not set(names) <= set(ensemble.members)
@@ -241,9 +242,9 @@ class Stack(Model):
         self._fitted_with = weighing if names else self._fitted_with
         unscored, parts, rng = self._unscored, self._labels.parts, self._rng.spawn(1)[0]
         self._unscored, self._needs_backtest = [], False
-        self._weighed_at, self._weighed_with = self._telling, online
+        self._weighed_at, self._weighed_with = total, online
         priors = {prior: ready for prior in self.priors if (ready := prior.forecaster())}
-        shares, telling = self._shares(online) if isinstance(online, Build) else None, self._telling
+        shares = self._shares(online) if isinstance(online, Build) else None
         tuned = self._tuned and self._tuned.aligned(self._classes)
 
         def fit() -> tuple[Members, Pool]:
@@ -254,14 +255,14 @@ class Stack(Model):
             if names:
                 new = new.refitted(weighing(every), total, names, online, width, rng)
             counts = new.counts(weighing, online.change_point)
-            pool = weigh(new, priors, online.link, counts, telling)
+            pool = weigh(new, priors, online.link, counts, total)
             if tuned and new.forecasts and isinstance(online, Build):
                 joined, is_unseen = new.joined_by(tuned)
-                other = weigh(joined, priors, online.link, counts * is_unseen, telling)
+                other = weigh(joined, priors, online.link, counts * is_unseen, total)
                 if TUNED in other.names:
                     pool = other
                     tuned.member.forecast(online.references.all_texts())  # ahead of selection
-            return new, shares.matched(pool, priors, telling) if shares else pool
+            return new, shares.matched(pool, priors, total) if shares else pool
 
         return Refit(fit, self._adopt)
 
@@ -269,9 +270,8 @@ class Stack(Model):
         rare = self.rare_class() if self.rare_class else None
         if not (self._labels.total and len(build.unlabeled) and (build.plain or rare is not None)):
             return None
-        deviation = 0 if rare is None else build.share_deviation(self._time)
         rows = list(self._recent) or [build.unlabeled]
-        return Shares(build, build.fit.mean(self._time), rows, rare, deviation)
+        return Shares(build, build.fit.mean(self._time), rows, rare)
 
     def _adopt(self, fitted: tuple[Members, Pool]) -> None:
         """Tuned weights that were replaced meanwhile must not come back with a weighing."""

@@ -17,7 +17,7 @@ from streamal.learning.models.gp.fit import Fit
 from streamal.learning.models.gp.kernel import Kernel, Points
 from streamal.learning.models.gp.mean import PosteriorMean, PrevalenceCorrection
 from streamal.learning.models.gp.space import Located, Space
-from streamal.learning.models.gp.tuning import machine_weight, spread_over, tune
+from streamal.learning.models.gp.tuning import MACHINE_WEIGHTS, machine_weight, spread_over, tune
 from streamal.learning.models.labels import Labels
 from streamal.learning.models.likelihoods import Likelihood
 from streamal.learning.models.links import Link
@@ -93,13 +93,6 @@ class Build:
     def machine_weight(self) -> float:
         return self.tuning.machine_weight
 
-    def share_deviation(self, time: float) -> float:
-        """How unsure the posterior is of an output's mean over the stream."""
-        points = self.reference_points.at(time)
-        explained = self.fit.marginals(points)[0].explained.mean(axis=0)
-        variance = self.fit.kernel(points, points).mean() - explained @ explained
-        return float(np.sqrt(max(variance, 1e-6) * self.outputs.scale))
-
     def backtest(self, past: Labels, later: Labels, width: int) -> Floats:
         """What this kernel would have forecast of the `later` labels, one after another."""
         if len(past) > self.params.process_labels:
@@ -146,6 +139,8 @@ class PosteriorRebuild:
     def _weigh(self) -> None:
         weighing = replace(self.weighing, machine_weight=self.tuning.machine_weight)
         self.labels = weighing(self.unweighed)
+        if weighing.machine_weight == MACHINE_WEIGHTS[-1] and not self.labels.is_machine.all():
+            self.labels = self.labels.where(~self.labels.is_machine)
 
     def _measure(self) -> None:
         tuning, labelled, size = self.tuning, self.labels.features, self.params.sample_size
@@ -169,6 +164,8 @@ class PosteriorRebuild:
         settled = min(max(valid, min(kept, FEW_LABELS)), MANY_LABELS)
         if abs(total - self.tuning.tuned_at) < max(params.tuning_growth * settled, 1):
             return
+        if self.unweighed.is_machine.any():
+            self._weigh_machines()
         if self.unless_unchanged is None:
             self._find_change()
         is_afresh = total - self.tuning.tuned_at > kept / 3
@@ -176,11 +173,9 @@ class PosteriorRebuild:
         steps = params.first_tuning_steps if is_afresh else params.tuning_steps
         kernel = tune(self.tuning.kernel, *self._located(labels[self._subset(labels)]), steps)
         self.tuning = replace(self.tuning, kernel=kernel, tuned_at=total)
-        if labels.is_machine.any():
-            self._weigh_machines()
 
     def _weigh_machines(self) -> None:
-        labels = self.unweighed.where(~self.labels.is_surplus)
+        labels = self.unweighed.where(~self.weighing(self.unweighed).is_surplus)
         labels = _valid(labels, self.tuning.change_point)
         machines, people = labels.where(labels.is_machine), labels.where(~labels.is_machine)
         weight = 1.0
