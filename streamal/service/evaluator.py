@@ -3,13 +3,14 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from streamal.learning.evaluation.current_model import FEWEST_GRADED, Grades, grade
+from streamal.learning.evaluation.current_model import Grades, grade
+from streamal.learning.evaluation.grading import FEWEST_GRADED
 from streamal.learning.evaluation.learning_curve import Curve
 from streamal.learning.fine_tuning.process import train_in_process
 from streamal.learning.fine_tuning.tuner import GROWTH
@@ -71,8 +72,8 @@ class Throttle:
 
 class _Start(NamedTuple):
     labels: int
-    offset: int
-    """That of the labels topic, which counts corrections too."""
+    offsets: Mapping[Topic, int]
+    """That of the labels topic counts corrections too."""
     at: float
 
 
@@ -81,7 +82,7 @@ class Evaluator:
 
     def __init__(self, replica: Replica, is_behind: Callable[[], bool]) -> None:
         self._replica, self._throttle = replica, Throttle(replica.stopping, is_behind)
-        self._graded, self._grades = _Start(0, 0, time.monotonic()), Grades()
+        self._graded, self._grades = _Start(0, dict.fromkeys(Topic, 0), time.monotonic()), Grades()
         self._labels, self._settings = 0, replica.settings
         """Those that `_grades` reflect. The settings are others once the classes have changed."""
         replica.run_job("evaluation", self._watch)
@@ -101,31 +102,34 @@ class Evaluator:
 
     def _is_due(self, labels: int) -> bool:
         """It stays so until the grading is done."""
-        last, offset = self._graded, self._replica.offsets[Topic.LABELS]
-        changed = max(abs(labels - last.labels), offset - last.offset)
+        last, offsets = self._graded, self._replica.offsets
+        changed = max(abs(labels - last.labels), offsets[Topic.LABELS] - last.offsets[Topic.LABELS])
+        # Audit items that nobody answers may also make a figure untrue.
+        is_behind = offsets[Topic.QUERIES] > 2 * last.offsets[Topic.QUERIES] + labels
         is_old = time.monotonic() > last.at + DUE_SECONDS
         tunes = self._replica.settings.fine_tune  # a grading then costs several fine-tunings
         least = 0 if is_old else GROWTH * labels if tunes else min(DUE_SHARE * labels, DUE_LABELS)
         is_reclassed = self._settings is not self._replica.settings
-        return (changed > least or is_reclassed) and labels >= FEWEST_GRADED
+        return (changed > least or is_reclassed or is_behind) and labels >= FEWEST_GRADED
 
     def _watch(self) -> None:
         """Labels come in runs, so it waits for a pause in them, but not for ever."""
-        replica, seen, checked, since = self._replica, {}, {}, time.monotonic()
+        replica, since = self._replica, time.monotonic()
+        seen = checked = dict[Topic, int]()
         while not replica.stopping.wait(LOOK_SECONDS):
             before, seen, waited = seen, replica.offsets, time.monotonic() - since
             is_quiet = seen == before != checked
             if replica.started.is_set() and (is_quiet or waited > LONGEST_WAIT):
-                self._grade_if_due(seen[Topic.LABELS])
+                self._grade_if_due(seen)
                 checked, since = seen, time.monotonic()
 
-    def _grade_if_due(self, offset: int) -> None:
+    def _grade_if_due(self, offsets: Mapping[Topic, int]) -> None:
         settings, throttle, start = self._replica.settings, self._throttle, self._graded
         throttle.begin()
         try:
             if not self._is_due(labels := self._count_labels()):
                 return
-            start = _Start(labels, offset, time.monotonic())
+            start = _Start(labels, offsets, time.monotonic())
             if self._settings is not settings:
                 self._grades, self._settings = Grades(), settings
             throttle.pause()

@@ -45,6 +45,7 @@ def _lines(evaluation: "Evaluation") -> Iterator[str]:
     from streamal.cli.estimates import (
         describe,
         describe_basis,
+        describe_class,
         describe_difference,
         describe_doubling,
     )
@@ -63,3 +64,5 @@ def _lines(evaluation: "Evaluation") -> Iterator[str]:
     for point in evaluation.curve:
         yield f"  {point.labels:>7,} labels  {describe(point, is_share=is_share)}"
     yield f"More labels: {describe_doubling(evaluation)}."
+    if evaluation.class_of_interest:
+        yield "\nCut-offs " + "\n".join(describe_class(evaluation.class_of_interest))

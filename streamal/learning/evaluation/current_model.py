@@ -74,6 +74,7 @@ class Evaluation(BaseModel):
     )
     gain_reason: str | None = Field(None, description="Why there is no `doubling_gain`")
     against: Comparison | None = None
+    class_of_interest: ClassOfInterest | None = Field(None, description="Not in the status")
 
 
 class Grades(NamedTuple):
@@ -88,14 +89,14 @@ def evaluate(holdout: Holdout, against: Holdout | None = None) -> Evaluation:
     """On a sample of the stream or, for want of one, on any labels. Raises InputError if not."""
     if against and against.settings.task != holdout.settings.task:
         raise InputError(f"the labels are for {holdout.settings.task}, not {against.settings.task}")
-    *_, (evaluation, reason, _) = grade(holdout, against)
+    *_, (evaluation, reason, of_class) = grade(holdout, against)
     if evaluation is None and (against or reason == TOO_FEW):
         graded = GradingSet.of_any_labels(holdout, build_task(holdout.settings))
         *_, (evaluation, reason, _) = grade(holdout, against, graded)
     if evaluation is None:
         too_few = f"it takes {FEWEST_GRADED} labels from people or outcomes to grade a model"
         raise InputError(too_few if reason == TOO_FEW else f"there is no figure: {reason}")
-    return evaluation
+    return evaluation.model_copy(update={"class_of_interest": of_class})
 
 
 def grade(

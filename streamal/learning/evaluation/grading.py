@@ -189,7 +189,8 @@ class GradingSet:
 
 def late_labels(holdout: Holdout, task: Task) -> list[Item]:
     """The latest items with an outcome or a sampled answer, oldest first."""
-    found = filter(_is_late, _gradable(holdout, holdout.store.labelled_ids()[::-1], task))
+    ids = filter(set(holdout.store.outcome_ids()).__contains__, holdout.store.labelled_ids()[::-1])
+    found = filter(_is_late, _gradable(holdout, list(ids), task))
     return list(islice(found, MOST_OUTCOMES))[::-1]
 
 

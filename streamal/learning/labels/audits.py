@@ -63,7 +63,8 @@ class AuditRecord(NamedTuple):
         return record._replace(
             truth=task.meaning(item.label),
             is_outcome=is_outcome,
-            is_volunteered=(is_outcome or answer.is_taught) and not answer.is_sampled,
+            is_volunteered=(is_outcome or answer.is_taught)
+            and not any(each.is_sampled for each in item.answers),
         )
 
 

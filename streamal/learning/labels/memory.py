@@ -53,6 +53,10 @@ class MemoryLabelStore(LabelStore):
         items = self._items.values()
         return [item.id for item in items if any(each.source == "machine" for each in item.answers)]
 
+    def outcome_ids(self) -> list[str]:
+        answers = ((id, each) for id, item in self._items.items() for each in item.answers)
+        return [*{id for id, each in answers if each.source == "outcome" or each.is_sampled}]
+
     def asked_since(self, time: float) -> Iterable[Item]:
         return [item for item in self._items.values() if item.query and item.query.asked_at >= time]
 

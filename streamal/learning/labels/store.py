@@ -36,6 +36,10 @@ class LabelStore(ABC):
         """The items that a machine has answered, whether or not that answer stands."""
 
     @abstractmethod
+    def outcome_ids(self) -> list[str]:
+        """The items that have an outcome or a sampled answer, in any order."""
+
+    @abstractmethod
     def asked_since(self, time: float) -> Iterable[Item]:
         """The items whose query was asked at `time` or later, in the order of asking."""
 

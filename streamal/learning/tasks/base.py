@@ -12,7 +12,6 @@ from streamal.config.learner import LearnerSettings, TaskName
 from streamal.errors import InputError
 from streamal.learning.arrays import Bools, Floats, Ints
 from streamal.learning.distribution import PredictiveDistribution
-from streamal.learning.tasks.estimates import ClassQuality, Estimate
 from streamal.messages import LabelValue, OneLabel, Target
 
 Targets = NDArray[np.object_]
@@ -25,14 +24,6 @@ class Measure(NamedTuple):
     caption: str
     is_share: bool
     """A share runs from 0 to 1, and higher is better. Anything else is an error."""
-
-
-class GradedSample(NamedTuple):
-    """Predictions with their true labels. Each row stands for its weight in examples."""
-
-    predictions: Sequence[Target | None]
-    truths: Sequence[Target]
-    weights: Floats
 
 
 class Metrics(Protocol):
@@ -133,13 +124,6 @@ class Task(ABC):
     @abstractmethod
     def loss(self, score: float, typical: float) -> float:
         """A row's score as a loss from 0 to 1, given the `typical` score."""
-
-    @abstractmethod
-    def estimate(self, sample: GradedSample) -> Estimate | None:
-        """The `measure` on the whole stream, if the sample is large enough to tell."""
-
-    def estimate_by_class(self, sample: GradedSample) -> dict[str, ClassQuality]:
-        return {}
 
     @abstractmethod
     def metrics(self) -> Metrics: ...

@@ -8,9 +8,8 @@ import numpy as np
 
 from streamal.learning.arrays import Bools, Floats, Ints
 from streamal.learning.distribution import PredictiveDistribution
-from streamal.learning.tasks.base import GradedSample, Measure, Targets, single
+from streamal.learning.tasks.base import Measure, Targets, single
 from streamal.learning.tasks.class_names import TaskWithClasses
-from streamal.learning.tasks.estimates import ClassQuality, Estimate, share_estimate
 from streamal.messages import NONE_OF_THESE, LabelValue, Target
 
 
@@ -55,20 +54,6 @@ class Classification(TaskWithClasses):
 
     def loss(self, score: float, typical: float) -> float:
         return 1 - score
-
-    def estimate(self, sample: GradedSample) -> Estimate | None:
-        return share_estimate(_hits(sample), sample.weights)
-
-    def estimate_by_class(self, sample: GradedSample) -> dict[str, ClassQuality]:
-        predicted, truth = (np.array(each, dtype=object) for each in sample[:2])
-        hits, weights = _hits(sample), sample.weights
-        return {
-            name: ClassQuality(
-                precision=share_estimate(hits[predicted == name], weights[predicted == name]),
-                recall=share_estimate(hits[truth == name], weights[truth == name]),
-            )
-            for name in sorted({*predicted, *truth} - {None})
-        }
 
     def metrics(self) -> "ClassificationMetrics":
         return ClassificationMetrics()
@@ -136,7 +121,3 @@ def ratio(part: float, whole: float) -> float | None:
 def _probabilities(distribution: PredictiveDistribution) -> Floats:
     assert distribution.probabilities is not None
     return distribution.probabilities
-
-
-def _hits(sample: GradedSample) -> Bools:
-    return np.array([guess == truth for guess, truth in zip(*sample[:2], strict=True)], bool)

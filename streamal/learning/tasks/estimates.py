@@ -20,11 +20,6 @@ class Estimate(BaseModel):
     count: int = Field(description="The answered audit items behind it")
 
 
-class ClassQuality(BaseModel):
-    precision: Estimate | None
-    recall: Estimate | None
-
-
 def effective_count(weights: Floats) -> float:
     """Kish's effective sample size."""
     return float(weights.sum() ** 2 / (weights**2).sum()) if len(weights) else 0.0

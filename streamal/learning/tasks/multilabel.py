@@ -9,10 +9,9 @@ import numpy as np
 
 from streamal.learning.arrays import Bools, Floats, Ints
 from streamal.learning.distribution import PredictiveDistribution
-from streamal.learning.tasks.base import GradedSample, Measure, Targets
+from streamal.learning.tasks.base import Measure, Targets
 from streamal.learning.tasks.class_names import TaskWithClasses, class_key, refuse_positions
 from streamal.learning.tasks.classification import ratio, summary_by_class
-from streamal.learning.tasks.estimates import ClassQuality, Estimate, share_estimate
 from streamal.messages import NONE_OF_THESE, LabelValue, OneLabel, Target
 
 
@@ -61,21 +60,6 @@ class Multilabel(TaskWithClasses):
 
     def loss(self, score: float, typical: float) -> float:
         return 1 - score
-
-    def estimate(self, sample: GradedSample) -> Estimate | None:
-        scores = list(map(_jaccard, sample.predictions, sample.truths))
-        return share_estimate(np.array(scores), sample.weights)
-
-    def estimate_by_class(self, sample: GradedSample) -> dict[str, ClassQuality]:
-        predicted, true = ([_names(each) for each in column] for column in sample[:2])
-        qualities = {}
-        for name in sorted({name for names in predicted + true for name in names}):
-            said, has = (np.array([name in each for each in sets]) for sets in (predicted, true))
-            qualities[name] = ClassQuality(
-                precision=share_estimate(has[said], sample.weights[said]),
-                recall=share_estimate(said[has], sample.weights[has]),
-            )
-        return qualities
 
     def metrics(self) -> "MultilabelMetrics":
         return MultilabelMetrics()

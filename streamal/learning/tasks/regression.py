@@ -11,8 +11,7 @@ from streamal.errors import InputError
 from streamal.learning.arrays import Ints
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.numerals import read_number
-from streamal.learning.tasks.base import GradedSample, Measure, Targets, Task, single
-from streamal.learning.tasks.estimates import Estimate, error_estimate
+from streamal.learning.tasks.base import Measure, Targets, Task, single
 from streamal.messages import LabelValue, Target
 
 MAX_TARGET = 1e30
@@ -49,13 +48,6 @@ class Regression(Task):
 
     def loss(self, score: float, typical: float) -> float:
         return min(score / (2 * typical or 1), 1)
-
-    def estimate(self, sample: GradedSample) -> Estimate | None:
-        """A row with no number predicted has no error to measure."""
-        pairs = np.array([sample.predictions, sample.truths], float)
-        errors = np.abs(pairs[0] - pairs[1])
-        known = ~np.isnan(errors)
-        return error_estimate(errors[known], sample.weights[known]) if known.sum() > 1 else None
 
     def metrics(self) -> "RegressionMetrics":
         return RegressionMetrics()

@@ -208,6 +208,10 @@ class Ledger(LabelStore):
             self.sql, "SELECT id FROM answers WHERE source = 'machine' GROUP BY id ORDER BY max(at)"
         )
 
+    def outcome_ids(self) -> list[str]:
+        query = "SELECT DISTINCT id FROM answers WHERE source = 'outcome' OR is_sampled"
+        return column(self.sql, query)
+
     def asked_since(self, time: float) -> Iterable[Item]:
         return self._items("asked_at >= ? ORDER BY asked_at, seq", time)
 

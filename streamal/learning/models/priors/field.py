@@ -14,13 +14,12 @@ import orjson
 
 from streamal.config.learner import LearnerSettings
 from streamal.learning.arrays import Floats
-from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.paths import value_at
 from streamal.learning.features.values import LISTS, MISSING_MARKS, in_range, to_number
 from streamal.learning.models.priors.base import Forecast, Forecaster, Prior
 from streamal.learning.tasks import Task
-from streamal.messages import NONE_OF_THESE, Example, Target
+from streamal.messages import NONE_OF_THESE, Example
 
 POSITIVE_NAMES = ("1", "true", "yes", "positive")
 NEGATIONS = ("no", "non", "not")
@@ -72,14 +71,6 @@ class FieldReader(Forecaster):
         is_given = (totals > 0) & (shares >= 0).all(axis=1) & (shares.shape[1] > 1)
         shares[~is_given] = 0
         return Forecast(shares / np.where(is_given, totals, 1)[:, None], is_given)
-
-    def decide(self, example: Example) -> Target | None:
-        """Its prediction, by the rule and the costs that the task applies to any model."""
-        outputs, is_given = self.read([example])
-        if not is_given[0]:
-            return None
-        distribution = PredictiveDistribution(probabilities=outputs, values=outputs[:, 0])
-        return self.task.meaning(self.task.decide(distribution, slice(None))[0])
 
     def _shares(self, values: list[Any]) -> Floats:
         """What cannot be read leaves its row at 0 or NaN."""
