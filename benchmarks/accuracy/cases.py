@@ -15,9 +15,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.accuracy import refitted
+from benchmarks.accuracy.report import TABULAR, TEXT
 from benchmarks.label_efficiency import DELAY, ENCODER, rows_of, sharing_an_encoder
 from streamal import ActiveLearner
 from streamal.learning.evaluation.simulation import Simulation
+
+OTHERS = ["trec", "llm_banking77", "sst2", "llm_isear", "clinc150", "mammography", "airlines2007"]
 
 
 def replay(path: Path, **settings) -> tuple[Simulation, list[dict], list]:
@@ -40,13 +43,23 @@ def regression(data: Path, seed: int) -> dict:
 
 
 def calibration(data: Path, seed: int) -> dict:
+    """At 4%: the second half's calibration error, and adult's surest early predictions."""
     figures = {}
-    for name in ("pendigits", "adult"):
-        _, said, labels = replay(data / f"{name}.csv.gz", budget=0.04, seed=seed)
-        confidence = np.array([max(each["probabilities"].values()) for each in said])
-        right = np.array([each["prediction"] for each in said]) == np.array(labels, str)
-        figures[f"{name}, calibration error"] = calibration_error(confidence, right)
-    return figures
+    for name in (*TABULAR, *TEXT, *OTHERS):
+        rows = [
+            {key: row[key] for key in row if key != "llm"}
+            for row in rows_of(data / f"{name}.csv.gz")
+        ]
+        steps = list(Simulation(delay=DELAY, budget=0.04, seed=seed).steps(rows))
+        confidence = np.concatenate([each.probabilities.max(axis=1, initial=0) for each in steps])
+        said = [str(value) for each in steps for value in each.values]
+        right, half = np.array(said) == [str(row["label"]) for row in rows], len(rows) // 2
+        figures[name] = calibration_error(confidence[half:], right[half:])
+        if name == "adult":
+            sure = np.flatnonzero(confidence[:5000] > 0.95)
+            early = {"predicted": 1 - confidence[sure].mean(), "true": 1 - right[sure].mean()}
+    figures["mean"] = np.mean(list(figures.values()))
+    return figures | {f"adult, early, {kind} error": error for kind, error in early.items()}
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
@@ -169,10 +182,9 @@ def history(data: Path, seed: int) -> dict:
     return figures | {"ms a label after that": np.mean(costs), "at worst": max(costs)}
 
 
-def main() -> None:
-    every = history, regression, calibration, early_confidence, rare, taught_positives
-    cases = {each.__name__: each for each in (*every, categories, multilabel)}
-    parser = argparse.ArgumentParser(description=__doc__)
+def run(description: str, *every) -> None:
+    cases = {each.__name__: each for each in every}
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path)
     parser.add_argument("cases", nargs="*", default=list(cases), help=", ".join(cases))
     parser.add_argument("--seeds", type=int, default=3)
@@ -186,4 +198,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    usual = history, regression, calibration, early_confidence, rare, taught_positives
+    run(__doc__, *usual, categories, multilabel)

@@ -139,3 +139,14 @@ def test_one_wild_value_leaves_the_clean_rows_unaffected(model, poison):
 def test_a_wrong_setting_is_named(settings, message):
     with pytest.raises(SettingsError, match=message):
         ActiveLearner(**settings)
+
+
+TRAINED = naive_bayes.GaussianNB()
+TRAINED.learn_one({"x": 1.0}, "a")
+
+
+def test_a_name_may_be_that_of_an_object_which_is_left_unchanged():
+    learner = ActiveLearner(model=f"{__name__}:TRAINED")
+    learner.teach(*split(blobs(200)))
+    assert accuracy(learner, blobs(200, seed=1)) > 0.9
+    assert sum(TRAINED.class_counts.values()) == 1
