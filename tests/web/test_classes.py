@@ -1,7 +1,13 @@
 """An admin changes the classes of a running deployment."""
 
+import json
+from collections import Counter
+
 import pytest
 
+from tests.service.helpers import exported
+from tests.support import wait_until
+from tests.support.chat import chat_server, completion
 from tests.web.harness import TOKENS, bearer, points, truth
 
 TOP = [each["id"] for each in points(60) if each["x"] >= 80]
@@ -45,7 +51,9 @@ def test_changes_reach_the_model_outlast_a_restart_and_are_undone(start, classes
         site.feed(points(2, 100))
         site.answer("a", {"p100": "small", "p101": "low"})
 
-    site = start(classes=classes)
+    # A new exclusion has the topics read again, as a new replica reads them.
+    site = start(classes=classes, exclude_fields="" if classes else "other")
+    assert Counter(exported(site.service.settings.state_dir).values()) == counts(site)
     assert counts(site) == {"small": 62 - len(TOP), "top": len(TOP)}
     assert predicted(site) == ["small", "small", "top"]
     for _ in range(3):
@@ -95,3 +103,15 @@ def test_audits_are_graded_under_the_changed_classes(start):
     change(site, "merge", "tall", "high")
     assert site.status()["quality"]["accuracy"]["value"] > 0.9
     assert set(site.status()["rules"]["classes"]) == {"low", "high"}
+
+
+def test_a_language_model_is_offered_an_added_class(start):
+    def top_if_offered(request, _):
+        schema = request["response_format"]["json_schema"]["schema"]
+        return 200, completion(json.dumps({"label": "top" if "top" in str(schema) else "low"}))
+
+    with chat_server(top_if_offered) as url:
+        site = start(llm_url=url, llm_model="small", llm_budget="50%", budget=0)
+        change(site, "add", "top")
+        site.feed(points(10))
+        wait_until(lambda: counts(site)["top"])

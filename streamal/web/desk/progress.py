@@ -10,6 +10,7 @@ from streamal.config.budget import Share
 from streamal.learning.cutoffs import ConfidenceReport
 from streamal.learning.evaluation.current_model import Evaluation
 from streamal.learning.evaluation.quality import QualityReport
+from streamal.learning.evaluation.rare_class import ClassOfInterest
 from streamal.learning.novel_share import NoveltyReport
 from streamal.learning.tasks import Task
 from streamal.messages import NONE_OF_THESE, Target, Time
@@ -50,6 +51,7 @@ class Progress(BaseModel):
     evaluation: Evaluation | None = Field(description="Of today's model, with its learning curve")
     evaluation_reason: str | None = Field(description="Why there is no evaluation")
     evaluating: bool = Field(description="Whether a newer evaluation is being worked out")
+    class_of_interest: ClassOfInterest | None
     pinned: bool = Field(description="Whether a pinned model serves, and not the evaluated one")
     confidence: ConfidenceReport | None
     decisions: dict[str, int] = Field(description="This replica's since it started, by who decided")
@@ -71,6 +73,7 @@ def report_progress(service: Service) -> Progress:
         evaluation=status.evaluation,
         evaluation_reason=status.evaluation_reason,
         evaluating=status.evaluating,
+        class_of_interest=status.class_of_interest,
         pinned=status.pinned_version is not None,
         confidence=status.confidence,
         decisions=status.decisions.by if status.decisions else {},

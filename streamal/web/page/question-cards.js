@@ -30,6 +30,13 @@ function todayWords({ estimate, caption, graded_on: gradedOn, method }, format) 
   return `${caption.toLowerCase()}: ${interval(estimate, format)}, from ${basis}${warning}`;
 }
 
+/** Accuracy says little of a rare class. */
+function rareClass({ name, cases, reason, model: { average_precision: figure } }) {
+  if (!figure) return headline(NONE, `No figure for ${name}, as ${reason}.`);
+  const basis = `${interval(figure, percent)}, from ${counted(cases, "case")}`;
+  return headline(percent(figure.value), `average precision for ${name}: ${basis}`);
+}
+
 export function howGood(progress, view) {
   const { evaluation, evaluating, evaluation_reason: reason, quality, pinned } = progress;
   const format = view.isRegression ? rounded : finePercent;
@@ -42,6 +49,7 @@ export function howGood(progress, view) {
     evaluation
       ? headline(format(evaluation.estimate.value), todayWords(evaluation, format))
       : headline(NONE, evaluating ? "Being worked out…" : `No figure, as ${reason}.`),
+    progress.class_of_interest && rareClass(progress.class_of_interest),
     pinned && hint("That is the model that learns. A pinned one makes the predictions."),
     quality.history.length > 1
       ? timeChart(qualityChart(quality.history, "Predictions as they were served", view))
@@ -85,7 +93,7 @@ export function howMuchAlone({ confidence, decisions }) {
     hint(
       `The limit is ${finePercent(limit)}. `,
       judge === "machine" && "The error is measured against a machine’s answers. ",
-      note && sentence(note),
+      share < 1 && note && sentence(note),
     ),
   ];
 }
