@@ -210,8 +210,6 @@ class LearningLoop:
         for item in (change.after for change in changes if change.brings_label and change.after):
             if item.is_machine_labelled and item.query is None:
                 self._selector.disputes.add(item, self._identity(item))
-        if not all((newest := self.trainer.newest).machine_weights.values()):
-            self._selector.disputes.keep(lambda answer: newest.weight_of(answer) > 0)
 
     @one_thread
     def restore(self, recent: Sequence[Row], waiting: Sequence[Waiting], now: float) -> None:

@@ -1,7 +1,7 @@
 """Finds the machine labels that are most likely wrong, for people to check."""
 
 from collections import deque
-from collections.abc import Callable, Container, Hashable
+from collections.abc import Container, Hashable
 
 import numpy as np
 
@@ -30,10 +30,6 @@ class Disputes:
             candidate = Candidate(item.id, item.example, identity, item.seen_at, 0, position, 0)
             self._items.append((candidate, item.answer))
 
-    def keep(self, is_learned: Callable[[Answer], bool]) -> None:
-        """An answer that is not learned does no harm, so checking it would waste a label."""
-        self._items = deque((each for each in self._items if is_learned(each[1])), maxlen=KEPT)
-
     def forget(self, identities: Container[Hashable]) -> None:
         kept = (each for each in self._items if each[0].identity not in identities)
         self._items = deque(kept, maxlen=KEPT)
@@ -41,7 +37,8 @@ class Disputes:
     def take(self, pipeline: Pipeline) -> tuple[Candidate, float] | None:
         """The item on which the model disagrees most surely, with that as a score from 0 to 1."""
         task = pipeline.task
-        self.keep(lambda answer: pipeline.weight_of(answer) > 0)
+        # An answer that is not learned does no harm, so checking it would waste a label.
+        self._items = deque((each for each in self._items if pipeline.weight_of(each[1])), KEPT)
         examples = [candidate.example for candidate, _ in self._items]
         predictions = pipeline.predict(pipeline.encoder.encode(examples))
         pairs = zip(

@@ -65,11 +65,6 @@ class Trainer:
         return self.pipeline.task if self.pipeline.settings is self._settings else self._next_task
 
     @property
-    def newest(self) -> Pipeline:
-        """The pipeline that is being built, or else the one in use."""
-        return self.pipeline if self._rebuild is None else self._rebuild.pipeline
-
-    @property
     def is_relearning(self) -> bool:
         return self._corrections is not None or self._rebuild is not None or self._is_outdated
 
@@ -177,10 +172,11 @@ class Trainer:
                 self._overridden += 1
                 pipeline.discount(change.before)
         weights = self._machines.current(pipeline.task)
-        for each in (pipeline, self.newest):
+        newest = pipeline if self._rebuild is None else self._rebuild.pipeline
+        for each in (pipeline, newest):
             each.machine_weights = {**weights, **each.machine_weights}
         is_stale = self._overridden > MOST_OVERRIDDEN * pipeline.labels
-        return is_stale or differ(self.newest.machine_weights, weights)
+        return is_stale or differ(newest.machine_weights, weights)
 
     def _is_correction(self, change: Change) -> bool:
         if change.before is None or change.before.label is None:

@@ -10,9 +10,8 @@ import numpy as np
 
 from streamal.config.model import DefaultParams
 from streamal.learning.arrays import Floats, Ints
-from streamal.learning.models.gp.kernel import Kernel
+from streamal.learning.models.gp.kernel import Kernel, cholesky, whiten
 from streamal.learning.models.gp.space import Located
-from streamal.learning.models.gp.triangular import cholesky, whiten
 from streamal.learning.models.gp.tuning import contrasts, spread_over
 
 FEWEST_LABELS = 6

@@ -6,9 +6,15 @@ import numpy as np
 
 from streamal.learning.arrays import Floats
 from streamal.learning.features.matrix import FeatureMatrix
-from streamal.learning.models.gp.kernel import Kernel, Points
+from streamal.learning.models.gp.kernel import (
+    Kernel,
+    Points,
+    cholesky,
+    each_times,
+    inverse_root,
+    inverted,
+)
 from streamal.learning.models.gp.mean import PosteriorMean, PrevalenceCorrection
-from streamal.learning.models.gp.triangular import cholesky, each_times, inverse_root, inverted
 from streamal.learning.models.outputs import Forecasts
 
 NUGGET = 0.1

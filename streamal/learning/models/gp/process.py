@@ -15,11 +15,10 @@ from streamal.learning.models.acquisition import AcquisitionInput, Capability, P
 from streamal.learning.models.base import Predictor, Refit
 from streamal.learning.models.batch.ensemble import BatchLearners
 from streamal.learning.models.gp.fit import Marginals
-from streamal.learning.models.gp.kernel import CLASS_PRIOR, VALUE_PRIOR, Kernel
+from streamal.learning.models.gp.kernel import CLASS_PRIOR, VALUE_PRIOR, Kernel, inverse_root
 from streamal.learning.models.gp.mean import PosteriorMean
 from streamal.learning.models.gp.rebuild import Build, PosteriorRebuild, Tuning, place
 from streamal.learning.models.gp.space import Space
-from streamal.learning.models.gp.triangular import inverse_root
 from streamal.learning.models.labels import Labels, LabelSample
 from streamal.learning.models.likelihoods import Likelihood
 from streamal.learning.models.links import Link

@@ -15,10 +15,13 @@ from streamal.learning.models.gp.kernel import (
     Kernel,
     Points,
     Terms,
+    cholesky,
     fade,
+    inverse_root,
+    inverted,
+    whiten,
 )
 from streamal.learning.models.gp.space import KINDS, Located
-from streamal.learning.models.gp.triangular import cholesky, inverse_root, inverted, whiten
 
 MAX_DEVIATIONS = 4.0
 FEW = 6
