@@ -11,7 +11,6 @@ from streamal.config.budget import Rate, Share
 from streamal.config.learner import LearnerSettings
 from streamal.config.rules import FIELD_RULES
 from streamal.learning.arrays import Bools, Floats
-from streamal.learning.labels.answers import Answer
 from streamal.learning.labels.audits import AuditRecord, AuditSample
 from streamal.learning.labels.cases import Case
 from streamal.learning.labels.ids import base_id, content_hash, variant_id
@@ -20,7 +19,14 @@ from streamal.learning.predictions import Predictions
 from streamal.learning.selection.audit_draw import AuditDraw
 from streamal.learning.selection.batch import ScreenedBatch
 from streamal.learning.selection.round import Round
-from streamal.learning.selection.routing import BANK, RESERVE, CallBudget, RunningQuantile
+from streamal.learning.selection.routing import (
+    BANK,
+    RESERVE,
+    CallBudget,
+    RunningQuantile,
+    doubt_left,
+    doubts_of,
+)
 from streamal.learning.selection.selector import Selector
 from streamal.learning.selection.shortlist import Candidate
 from streamal.learning.serving import Served
@@ -29,6 +35,8 @@ from streamal.learning.tasks.estimates import Estimate
 from streamal.messages import AUDIT, DISPUTED, Decision, Example
 
 KEPT_AUDITS = 500
+MOST_SURE_AUDITS = 0.05
+"""A machine audits about this share of the confident examples at most, or calls could not fall."""
 TAKE_OVER_SECONDS = 5.0
 """A decision that its replica has not published after once to twice this is any replica's."""
 
@@ -73,7 +81,7 @@ class Cascade:
             replica,
         )
         rng = np.random.default_rng([settings.seed, 2, *replica.encode()])
-        self._machine = llm_budget and CallBudget(llm_budget, rng)
+        self._machine = None if llm_budget is None else CallBudget(llm_budget, rng)
         is_judge = settings.max_error is not None and not settings.has_labelers
         self._machine_audits, self._draw = is_judge * settings.audited, AuditDraw(settings.seed)
         """Without people, `max_error` is measured against the machine, by this share of calls."""
@@ -104,12 +112,12 @@ class Cascade:
         """Of the decisions as they would be without people: the machine's, or else the model's."""
         return AuditSample(list(self._audits.values()), task).estimate()
 
-    def placeholder(self, id: str, example: Example, model_version: int) -> Case:
+    def placeholder(self, id: str, example: Example, model_version: int, now: float) -> Case:
         """A case for an example that was decided at once, when an answer comes for it after all."""
         unknown = Decision(
             id=id, label=None, decided_by="model", confidence=None, model_version=model_version
         )
-        return self._case(unknown, example, 0).model_copy(update={"decision": unknown, "due": 0})
+        return self._case(unknown, example, now).model_copy(update={"decision": unknown, "due": 0})
 
     # Recording
 
@@ -149,7 +157,7 @@ class Cascade:
         known = self._cases([*ids, *(base_id(each.id) for each in round.queries.values())])
         known = {**known, **self._unread}
         repeats, is_taken = _repeats(batch, known, redact)
-        doubts = _doubts(batch, served, self._settings)
+        doubts = doubts_of(batch, served, self._settings)
         doubts[is_taken] = -np.inf
         rows = self._ask_machine(batch, doubts, served, repeats.values(), round)
         doubts[rows] = -np.inf
@@ -220,9 +228,9 @@ class Cascade:
         budget.earn(len(batch), passed, self.room, round.now)
         audits = []
         if self._machine_audits:
-            chances = np.minimum(
-                self._machine_audits * min(budget.share, 1) * served.audit_weights, 1
-            )
+            mean, is_sure = self._machine_audits * min(budget.share, 1), doubts == -np.inf
+            means = np.where(is_sure, min(mean, MOST_SURE_AUDITS), mean)
+            chances = np.minimum(means * served.audit_weights, 1)
             for row in np.flatnonzero(self._draw(batch.ids) < chances).tolist():
                 candidate, audit = batch.candidate(row, encoder), served.audit(row, chances[row])
                 if budget.can_pay and round.ask(candidate, 0, AUDIT, audit=audit):
@@ -265,7 +273,7 @@ class Cascade:
     ) -> set[str]:
         """Ask people about the calls that ended in the most doubt, and give their ids."""
         ended = [
-            (self._called.pop(case.id), item and item.answer)
+            (self._called.pop(case.id), item.answer if item else None)
             for case, item in cases
             if case.id in self._called and round.now < case.due
             if case.id in self._given_up or (item and item.is_machine_labelled)
@@ -273,9 +281,7 @@ class Cascade:
         if not (ended and self._machine):
             return set()
         task, budget, passed_on = round.pipeline.task, selector.budget, set()
-        doubts = np.array(
-            [_doubt_left(task, each.predicted, answer) for each, answer in ended], float
-        )
+        doubts = np.array([doubt_left(task, each.predicted, answer) for each, answer in ended])
         share = min(budget.labels_per_example / max(min(self._machine.share, 1), 1e-9), 1)
         for row in self._disputed.pick(doubts, share, budget.credit, self._reserve).tolist():
             (candidate, predicted), answer = ended[row]
@@ -320,20 +326,6 @@ class Cascade:
         heapq.heappush(self._checks, (at, id))
 
 
-def _doubts(batch: ScreenedBatch, served: Served, settings: LearnerSettings) -> Floats:
-    """The strategy's cheap scores, or else the chance of an error.
-
-    Those scores say nothing of a pinned model's errors, or of a class's own cut-off.
-    """
-    made, confident = served.predictions.made, served.predictions.confident
-    is_pinned = served.unpinned is not None and served.predictions.probabilities is not None
-    has_cutoff = settings.class_of_interest and (settings.min_precision or not settings.costs)
-    by_error = (is_pinned or has_cutoff) and not settings.strategy
-    doubts = 1 - served.predictions.confidence if by_error else batch.screens.astype(float)
-    doubts = np.where(made, doubts, np.max(doubts, where=made, initial=1))
-    return doubts if confident is None else np.where(confident, -np.inf, doubts)
-
-
 def _guesses(ids: Sequence[str], served: Predictions) -> list[dict[str, Any]]:
     """The fields of each row's `Decision`, if nobody else is asked."""
     is_own = served.made if served.confident is None else served.confident
@@ -367,15 +359,3 @@ def _repeats(
                 repeats[row] = case
             is_taken[row] |= row in repeats or case.decision is None
     return repeats, is_taken
-
-
-def _doubt_left(task: Task, predicted: Mapping[str, Any], answer: Answer | None) -> float:
-    """How unlikely the model found a machine's answer. There is none left if the two agree."""
-    shares, guess = predicted["probabilities"], task.meaning(predicted["prediction"])
-    if (label := task.meaning(answer and answer.label)) is None:
-        return float(1 - max(shares.values(), default=0))
-    if guess is None or guess == label:
-        return 0 if guess is None else -np.inf
-    given = task.classes_of(label)
-    gaps = (abs(chance - (name in given)) for name, chance in shares.items())
-    return float(max(gaps, default=task.score(guess, label)))

@@ -1,11 +1,18 @@
 """Picking the most doubtful examples as they come, since a decision cannot wait for better ones."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from streamal.config.budget import Rate, Share
+from streamal.config.learner import LearnerSettings
 from streamal.learning.arrays import Floats, Ints
+from streamal.learning.labels.answers import Answer
+from streamal.learning.selection.batch import ScreenedBatch
+from streamal.learning.serving import Served
+from streamal.learning.tasks import Task
 
 RESERVE = 3.0
 """About this much credit is kept in hand, for the times when doubtful examples come together."""
@@ -70,3 +77,29 @@ class CallBudget:
 
     def spend(self, calls: int) -> None:
         self._credit, self._room = self._credit - calls, self._room - calls
+
+
+def doubts_of(batch: ScreenedBatch, served: Served, settings: LearnerSettings) -> Floats:
+    """The strategy's cheap scores, or else the chance of an error.
+
+    Those scores say nothing of a pinned model's errors, or of a class's own cut-off.
+    """
+    made, confident = served.predictions.made, served.predictions.confident
+    is_pinned = served.unpinned is not None and served.predictions.probabilities is not None
+    has_cutoff = settings.class_of_interest and (settings.min_precision or not settings.costs)
+    by_error = (is_pinned or has_cutoff) and not settings.strategy
+    doubts = 1 - served.predictions.confidence if by_error else batch.screens.astype(float)
+    doubts = np.where(made, doubts, np.max(doubts, where=made, initial=1))
+    return doubts if confident is None else np.where(confident, -np.inf, doubts)
+
+
+def doubt_left(task: Task, predicted: Mapping[str, Any], answer: Answer | None) -> float:
+    """How unlikely the model found a machine's answer. There is none left if the two agree."""
+    shares, guess = predicted["probabilities"], task.meaning(predicted["prediction"])
+    if (label := task.meaning(answer and answer.label)) is None:
+        return float(1 - max(shares.values(), default=0))
+    if guess is None or guess == label:
+        return 0 if guess is None else -np.inf
+    given = task.classes_of(label)
+    gaps = (abs(chance - (name in given)) for name, chance in shares.items())
+    return float(max(gaps, default=task.score(guess, label)))
