@@ -148,12 +148,12 @@ READINGS = (
     Reading(
         "decision_corrections_total",
         "Corrections that this replica published",
-        lambda s: s.decisions and s.decisions.corrections,
+        lambda s: s.decisions.corrections if s.decisions else None,
     ),
     Reading(
         "undecided_examples",
         "The group's examples that wait for a decision",
-        lambda s: s.decisions and s.decisions.waiting,
+        lambda s: s.decisions.waiting if s.decisions else None,
     ),
     Reading(
         "decision_error_ratio",
@@ -164,7 +164,7 @@ READINGS = (
     Reading(
         "confident_ratio",
         "Share of this replica's recent predictions that are confident",
-        lambda s: s.confidence and s.confidence.share,
+        lambda s: s.confidence.share if s.confidence else None,
     ),
     Reading(
         "confident_error_ratio",
@@ -175,7 +175,7 @@ READINGS = (
     Reading(
         "max_error_ratio",
         "The setting max_error",
-        lambda s: s.confidence and s.confidence.max_error,
+        lambda s: s.confidence.max_error if s.confidence else None,
     ),
     Reading("llm_calls_total", "This replica's calls to the language model", _calls, ("result",)),
     Reading(

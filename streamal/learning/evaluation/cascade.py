@@ -11,15 +11,9 @@ from streamal.errors import InputError
 from streamal.learning.evaluation.scorecard import Scorecard
 from streamal.learning.evaluation.simulation import NO_LIMIT, Simulation
 from streamal.learning.labels.cases import Case
-from streamal.learning.learner import ActiveLearner
 from streamal.learning.predictions import Predictions
 from streamal.learning.selection.cascade import Cascade
 from streamal.messages import Example, Label, Query, Target
-
-
-class _DecidingLearner(ActiveLearner):
-    def decide_by(self, cascade: Cascade) -> None:
-        self._loop.decide_by(cascade)
 
 
 class CascadeSimulation(Simulation):
@@ -27,9 +21,6 @@ class CascadeSimulation(Simulation):
 
     The `column` is never a feature. A cell that names no label is a call that gave none.
     """
-
-    learner_class = _DecidingLearner
-    learner: _DecidingLearner
 
     def __init__(self, settings: Settings, delay: int, column: str, **overrides: Any) -> None:
         super().__init__(settings, delay, **overrides)

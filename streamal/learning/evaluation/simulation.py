@@ -15,12 +15,18 @@ from streamal.learning.features.paths import label_at
 from streamal.learning.frames import Examples, as_examples
 from streamal.learning.learner import ActiveLearner
 from streamal.learning.predictions import Predictions
+from streamal.learning.selection.cascade import Cascade
 from streamal.messages import Example, Label, LabelValue, Query, Target
 
 USUAL_BATCH, LARGEST_BATCH = 100, 1000
 EARLY_ROWS = 10_000
 """A batch's rows are all seen, unlabeled, before any is predicted. Early on that would flatter."""
 NO_LIMIT = 10**9
+
+
+class _Learner(ActiveLearner):
+    def decide_by(self, cascade: Cascade) -> None:
+        self._loop.decide_by(cascade)
 
 
 class Simulation:
@@ -32,8 +38,6 @@ class Simulation:
     A `machine` labeler is a function from an example to a label, or to None. As in the service, it
     labels a random `machine_budget` of the rows, and those that people have answered.
     """
-
-    learner_class = ActiveLearner
 
     def __init__(
         self,
@@ -51,7 +55,7 @@ class Simulation:
             settings.model_fields_set if settings else set()
         )
         options: dict[str, Any] = dict.fromkeys(limits, NO_LIMIT) | overrides
-        self.learner = self.learner_class(settings, clock=lambda: self._now, **options)
+        self.learner = _Learner(settings, clock=lambda: self._now, **options)
         self.scorecard = Scorecard(self.learner.settings)
         self._machine, self._machine_budget = machine, machine_budget
         self._rng = random.Random(self.learner.settings.seed)

@@ -70,6 +70,14 @@ class CascadeRecords:
         """One that waits still gets its fallback."""
         self._sql.execute(f"DELETE FROM cases WHERE id = ? AND NOT {_WAITS}", (id,))
 
+    def purge(self, before: float) -> None:
+        """Drop the old ones that no answer can correct."""
+        self._sql.execute(
+            f"""DELETE FROM cases WHERE id NOT IN (SELECT id FROM items)
+            AND NOT {_WAITS} AND json_extract(state, '$.since') < ?""",
+            (before,),
+        )
+
     def _read(self, query: str, *values: object) -> list[Case]:
         return list(map(Case.model_validate_json, column(self._sql, query, *values)))
 
