@@ -23,7 +23,6 @@ from streamal.learning.labels.items import Change, Item
 from streamal.learning.labels.store import Embeddings
 from streamal.learning.loop import Ids, LearningLoop, Outcome, Stats
 from streamal.learning.models.base import Refit
-from streamal.learning.models.batch.tuned import Tuned
 from streamal.learning.novelty import Novelty
 from streamal.learning.predictions import Predictions
 from streamal.learning.saved_model import SavedModel
@@ -33,7 +32,6 @@ from streamal.messages import Example, Label, Query, Retraction
 from streamal.service.blinding import Blinding
 from streamal.service.intake import Receipt
 from streamal.service.label_intake import Delivery, LabelIntake, PreparedLabels
-from streamal.storage import tuned_file
 from streamal.storage.ledger import unlabeled
 from streamal.storage.ledger.cascade import CascadeRecords, case_record, is_case
 from streamal.storage.ledger.join import Join
@@ -48,6 +46,7 @@ from streamal.storage.log.base import (
     Topic,
     UnavailableError,
 )
+from streamal.storage.tuned_file import TunedFile
 
 T = TypeVar("T")
 
@@ -79,6 +78,7 @@ class Engine:
         if settings.decisions_topic:
             self._loop.decide_by(self._cascade)
         self._tuner, self._loop.trainer.tunes_in_line = self._loop.trainer.tuner, False
+        self._tuned_file = TunedFile(settings.state_dir)
         self._join = Join(ledger, settings, roles, can_replay=can_replay)
         with ledger.transaction():
             own = settings.model_dump(mode="json", include=set(LearnerSettings.model_fields))
@@ -126,6 +126,8 @@ class Engine:
                     self._cascade.give_up(ids)
                 self._loop.record(changes, self.clock())
                 self._follow_classes()
+                if ids and self._loop.trainer.is_relearning:  # it may have learned one of them
+                    self._tuned_file.keep(None)
                 if self._settings.decisions_topic:
                     keys = map(wire.key_text, filter(is_case, records.get(Topic.LABELS, ())))
                     self._cascade.follow(self._cases.cases(list(keys)).values())
@@ -149,9 +151,9 @@ class Engine:
         with self._reading():
             stored, is_empty = unlabeled.read(self._ledger), self._ledger.is_empty
         known = stored if stored.recent or is_empty else latest()
-        self._tuner.restore(lambda: tuned_file.read(self._settings.state_dir))
+        self._tuner.restore(self._tuned_file.read)
         if self._tuner.tuned is None:  # no erasure would reach it
-            tuned_file.delete(self._settings.state_dir)
+            self._tuned_file.keep(None)
         with self._writing():
             known = unlabeled.storable(self._ledger, known, self._redact)
             self._follow_classes()
@@ -257,11 +259,14 @@ class Engine:
         with self._lock:
             return self._tuner.due_round(train)
 
-    def tuned(self) -> tuple[Tuned | None, bool]:
-        """The weights that may be kept, and whether relearning may yet show otherwise."""
-        with self._lock:
-            tuned = None if self._tuner.is_outdated else self._tuner.tuned
-            return tuned, self._loop.trainer.is_relearning
+    def store_tuned(self) -> None:
+        """Keep the weights for a restart, unless they may have learned a label that is gone."""
+        with self._write_lock:
+            with self._lock:
+                tuned = None if self._tuner.is_outdated else self._tuner.tuned
+                is_settled = tuned is None or not self._loop.trainer.is_relearning
+            if is_settled:
+                self._tuned_file.keep(tuned)
 
     def finish_work(self, work: Refit) -> None:
         with self._writing():

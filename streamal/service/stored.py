@@ -13,10 +13,10 @@ from streamal.learning.evaluation.comparison import Evidence
 from streamal.learning.evaluation.current_model import Evaluation, evaluate
 from streamal.learning.evaluation.holdout import Holdout, changed
 from streamal.learning.loop import LearningLoop
-from streamal.storage import tuned_file
 from streamal.storage.ledger import unlabeled
 from streamal.storage.ledger.label_records import published_rules
 from streamal.storage.ledger.store import Ledger
+from streamal.storage.tuned_file import TunedFile
 
 
 def learner_settings(ledger: Ledger, given: Settings) -> LearnerSettings:
@@ -34,7 +34,7 @@ def restored_loop(given: Settings) -> Iterator[LearningLoop]:
     """The service may be running. Nothing in the directory is changed."""
     with closing(Ledger(given.state_dir, read_only=True)) as ledger:
         loop = LearningLoop(learner_settings(ledger, given), ledger)
-        loop.trainer.tuner.restore(lambda: tuned_file.read(given.state_dir))
+        loop.trainer.tuner.restore(TunedFile(given.state_dir).read)
         loop.restore(unlabeled.read(ledger).recent, (), time.time())
         yield loop
 

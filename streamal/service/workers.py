@@ -5,15 +5,15 @@ from collections.abc import Callable
 from functools import partial
 
 from streamal.config.rules import Rules
+from streamal.learning.fine_tuning.process import train_in_process
 from streamal.learning.threads import one_thread
 from streamal.service.decider import Decider
 from streamal.service.evaluator import Evaluator
 from streamal.service.example_consumer import ExampleConsumer
-from streamal.service.fine_tuning import FineTuning
 from streamal.service.label_consumer import LabelConsumer
 from streamal.service.maintenance import Maintenance
 from streamal.service.metrics import Metrics
-from streamal.service.replica import Replica
+from streamal.service.replica import Replica, Stopped
 from streamal.service.status import Health, Status
 from streamal.storage.log.base import JOINED, Topic
 
@@ -45,7 +45,7 @@ class Workers:
             "fitting": self._fit,
         }
         if replica.settings.fine_tune:
-            jobs["fine-tuning"] = FineTuning(replica).run
+            jobs["fine-tuning"] = self._fine_tune
         if self._machine:
             jobs["llm"] = self._machine.run
         replica.run_job("labels", self._labels.run, is_awaited=True)
@@ -139,3 +139,19 @@ class Workers:
                     engine.finish_work(work)
             if work is None:
                 engine.work_may_be_due.wait(LOOK_SECONDS)
+
+    def _fine_tune(self) -> None:
+        """A round takes minutes, for most of which this thread waits for another process."""
+        engine, stopping = self._replica.engine, self._replica.stopping
+
+        def look() -> None:
+            engine.store_tuned()
+            if stopping.is_set():
+                raise Stopped
+
+        while not stopping.wait(LOOK_SECONDS):
+            if work := engine.due_round(partial(train_in_process, look)):
+                work.run()
+                engine.finish_work(work)
+                engine.work_may_be_due.set()
+            look()

@@ -60,6 +60,11 @@ def _lines(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Model", say("{model}, version {model_version}, choosing by {strategy}")
     if status["pinned_version"] is not None:
         yield "", say("predictions come from the pinned version {pinned_version}")
+    if tuning := status.get("fine_tuning"):
+        use = "it has a say" if tuning["is_consulted"] else "the frozen encoder serves alone"
+        yield "Fine-tuning", f"on {tuning['labels']:,} labels so far; {use}"
+        if tuning["problem"]:
+            yield "", f"the last round failed: {tuning['problem']}"
     if classes := status["classes"]:
         yield "Classes", ", ".join(classes[:10]) + (f", … ({len(classes)})" if classes[10:] else "")
     yield from _quality(status)

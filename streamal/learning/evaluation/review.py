@@ -103,7 +103,8 @@ class LabelReview:
         if is_due := self._pipeline is None or changed > REFIT_SHARE * len(labels):
             self._fitted_on, self._times = set(), sorted(item.seen_at for item in items)
         # With no stream to test it on, min_precision would never let its class be suggested.
-        settings = holdout.settings.model_copy(update={"min_precision": None})
+        # Ten fine-tunings would take too long for someone who is waiting.
+        settings = holdout.settings.model_copy(update={"min_precision": None, "fine_tune": False})
         view = partial(_without_drift, self._times)
         holdout = replace(holdout, settings=settings, view=view, recent=())
         if is_due or self._pipeline is None:
