@@ -19,7 +19,6 @@ from streamal.learning.likeness import Points, nearest
 from streamal.learning.novelty import Novelty
 from streamal.learning.predictions import Predictions
 from streamal.learning.threads import one_thread
-from streamal.messages import NONE_OF_THESE
 
 NOVEL, FAMILIAR = 0.7, 0.1
 """An example counts as novel above the first novelty, and cannot be emerging below the second."""
@@ -41,13 +40,7 @@ class NoveltyReport(BaseModel):
 
 def are_new(predictions: Predictions) -> Bools:
     novelty = predictions.novelty
-    return _fit_no_class(predictions) | (False if novelty is None else novelty > NOVEL)
-
-
-def _fit_no_class(predictions: Predictions) -> Bools:
-    if predictions.probabilities is None or NONE_OF_THESE not in predictions.classes:
-        return np.zeros(len(predictions), bool)
-    return predictions.probabilities[:, predictions.classes.index(NONE_OF_THESE)] > 0.5
+    return predictions.fits_no_class | (False if novelty is None else novelty > NOVEL)
 
 
 class NovelShare:
@@ -64,7 +57,7 @@ class NovelShare:
         """`revision` is the encoder's. Rows of different ones cannot be compared."""
         if revision != self._revision:
             self._fresh, self._count, self._revision = deque(), 0, revision
-        self._unfit.extend(_fit_no_class(predictions)[-WINDOW:].tolist())
+        self._unfit.extend(predictions.fits_no_class[-WINDOW:].tolist())
         self._fresh.append(
             rows.bare().take(slice(-KEPT, None)) if len(rows) > KEPT else rows.bare()
         )

@@ -75,7 +75,14 @@ class Predictions:
         """With `max_error`, whether the model may decide each example alone."""
         if self._rule.max_error is None:
             return None
-        return self.made & (self.confidence >= self._rule.min_confidence)
+        return self.made & (self.confidence >= self._rule.min_confidence) & ~self.fits_no_class
+
+    @cached_property
+    def fits_no_class(self) -> Bools:
+        """Whether "none of these" is likelier than the prediction."""
+        if self.probabilities is None or NONE_OF_THESE not in self.classes:
+            return np.zeros(len(self), bool)
+        return self.probabilities[:, self.classes.index(NONE_OF_THESE)] > self.confidence
 
     @cached_property
     def novelty(self) -> Floats | None:

@@ -268,6 +268,12 @@ class Engine:
             if is_settled:
                 self._tuned_file.keep(tuned)
 
+    def test_novelty(self) -> None:
+        with self._lock:
+            test = self._loop.due_novelty_test()
+        if test:
+            test()
+
     def finish_work(self, work: Refit) -> None:
         with self._writing():
             work.apply()

@@ -55,6 +55,7 @@ class Maintenance:
         if not replica.wait_until_read({topic: ends[topic] for topic in JOINED}, patience):
             return False
         with self._tidying:
+            replica.engine.test_novelty()
             if self._outcomes:
                 self._outcomes.join_waiting()
                 self._outcomes.expire()

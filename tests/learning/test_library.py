@@ -53,6 +53,7 @@ def test_a_loaded_model_predicts_as_its_learner_did(trained, file):
 def test_a_model_file_of_format_1_opens():
     """The file must never be written again."""
     model = streamal.load(ROOT / "tests" / "learning" / "format_1.streamal")
+    assert model.predict({})[0].novelty is model.predict({}).novelty is None
     examples, labels = split(mixed(200, 1))
     assert np.mean(np.array(model.predict(examples).values) == labels) > 0.95
 

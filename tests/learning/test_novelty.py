@@ -172,3 +172,17 @@ def test_nonsense_gets_the_shares_of_the_stream_and_not_of_the_picked_labels():
     learner.teach(*texts([0, 1], 60))
     learner.observe(texts([0] * 9 + [1], 1000, 1)[0])
     assert learner.predict({"text": "zzxq"})[0].probabilities["t0"] == pytest.approx(0.9, abs=0.05)
+
+
+@pytest.mark.parametrize("prior", [{}, {"prior_field": "guess"}], ids=["class names", "own model"])
+def test_none_of_these_is_not_confident_whatever_a_prior_says(prior):
+    learner = ActiveLearner(classes="t0,t1,t2", budget="20%", max_error="10%", **prior)
+    rows, labels = texts([0, 1, 2] * 2 + [3], 2000)
+    rows = [
+        row | {"guess": min(label, "t2")} if prior else row
+        for row, label in zip(rows, labels, strict=True)
+    ]
+    answer_stream(learner, rows[:1800], labels, {"t0", "t1", "t2"})
+    confident, is_new = learner.predict(rows[1800:]).confident, np.array(labels[1800:]) == "t3"
+    assert confident[~is_new].mean() > 0.8
+    assert confident[is_new].mean() < 0.1

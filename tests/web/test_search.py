@@ -147,3 +147,14 @@ def test_new_kinds_are_grouped_with_their_answers_and_notes(start):
         assert group["count"] > 0.7 * sum(topic(each) == name for each in stream)
     assert (first["none_of_these"], first["notes"], len(first["examples"])) == (4, ["loans"], 3)
     assert sum(each["count"] for each in rest) < 15
+
+
+def test_the_status_and_the_metrics_tell_of_a_new_kind(start):
+    site = start(budget=0, classes="t0,t1,t2")
+    site.teach(named([0, 1, 2], 150, 0), topic)
+    for seed, (topics, alerts) in enumerate([([0, 1, 2], 0), ([0, 1, 2] * 3 + [3], 1)], 1):
+        site.feed(named(topics, 1000, seed))
+        site.service.settle()
+        assert site.status()["novelty"]["alerts"] == alerts
+    assert site.status()["novelty"]["share"] > 0.08
+    assert "streamal_novel_alerts_total 1.0" in site.http.get("/metrics").text
