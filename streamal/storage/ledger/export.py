@@ -52,6 +52,8 @@ class Export:
         """The answers that would stand if their classes were allowed."""
         history = self._ledger.history
         for item in self._ledger.items(history.held_ids()):
+            if self._settings.task == "regression" and item.label is not None:
+                continue  # what is held is no number, and so corrects nothing
             answer = standing(latest_answers(history.accepted(item.id, or_held=True)))
             if item.example is not None and answer and answer.label != item.label:
                 yield self._row(item, answer)

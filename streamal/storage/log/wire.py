@@ -174,7 +174,8 @@ def id_beside_example(record: Record) -> str | None:
         return key_text(record) if b"example" in (record.value or b"") else None
     if not isinstance(fields, dict) or "example" not in fields:
         return None
-    return id if isinstance(id := id_text(fields.get("id")), str) else key_text(record)
+    id = id_text(fields.get("id"))
+    return id if isinstance(id, str) else key_text(record)
 
 
 def without_example(record: Record) -> bytes | None:
