@@ -34,6 +34,8 @@ FIGURES = {
     "macro_f1": ("Macro F1", "{:.2%}"),
     "accuracy": ("Accuracy", "{:.2%}"),
     "balanced_accuracy": ("Balanced accuracy", "{:.2%}"),
+    "confident_share": ("Confident", "{:.2%}"),
+    "confident_error": ("Error where confident", "{:.2%}"),
     "mae": ("Mean absolute error", "{:,.6g}"),
     "rmse": ("Root mean squared error", "{:,.6g}"),
 }

@@ -26,31 +26,29 @@ KEPT_AUDITS, REPORTED_AUDITS = 2000, 400
 RECENT_DOUBTS, RECENT_INTEREST = 1000, 10_000
 """The recent examples that are weighed. A rare class needs more of them."""
 REFIT_ROWS = 100
-DUE_AFTER = 20
+DUE_AFTER = 5
 """An audit item was left unanswered once this many later ones have their answers."""
 NEARLY_ALL, SHORTEST_ABSENCE = 0.9, 4
 LEAST_SHARE, LEAST_FLAGGED = 0.1, 5
 """The error among fewer predictions than this is mostly luck, so then none is passed."""
 LEAST_DOUBT = 0.1
 """Is added to each doubt, as a part of the limit, because no prediction is certain."""
-REACH = 5.0
+REACH = 10.0
 """An audit bears on a cut-off if its odds of being wrong are at most this many times as high."""
-EVEN_AUDITS = 0.3
+EVEN_AUDITS, EVEN_AUDITS_IF_RARE = 0.6, 0.3
 """The part of the audits that is spread over all examples. The rest go where a limit is tested."""
 
 
-class _Test(NamedTuple):
-    reach: float
-    memory: float
-    """An audit counts half after this many errors could have been seen at the limit."""
-    quantile: float
-    """Of the posterior of the factor."""
-
-
-BROAD, DIRECT = _Test(REACH, 10, 0.75), _Test(1, 10, 0.9)
-"""A cut-off must pass one of these. The first has more audits, and the second assumes less."""
-OBJECTIONS = _Test(1, 10, 0.25), _Test(1, 1.5, 0.25)
-"""And both of these, which notice overconfidence where the model is surest, and a sudden drift."""
+BLOCK, USUAL_DESIGN_EFFECT = 50, 1.5
+"""The means of blocks of examples vary up to this much more than independent examples' would."""
+MEMORY, LEAST_MEMORY = 10, 200
+"""An audit counts half once this many errors could have been seen at the limit, but no sooner
+than after this many audits."""
+SHORT_MEMORY = 30
+"""The same in audits, for noticing a sudden drift."""
+FACTOR_QUANTILE, MODEST_QUANTILE, COUNT_QUANTILE = 0.7, 0.97, 0.9
+OBJECTION_QUANTILES = 0.5, 0.2
+"""Of the Gamma posteriors in `_cutoff`."""
 
 
 class ConfidenceReport(BaseModel):
@@ -75,6 +73,9 @@ class _Graded(NamedTuple):
     is_volunteered: Any
     weight: Any
     was_confident: Any
+    rank: Any
+    """The share of the recent examples that had less doubt when it was drawn."""
+    interest_rank: Any
 
 
 class Cutoffs:
@@ -150,7 +151,8 @@ class Cutoffs:
             least = min(4 * LEAST_FLAGGED / max(len(self._interest), 1), 1)
             parts.append(_focus(1 - predictions.interest, 1 - self._interest, tested, least))
         focus = np.mean(parts, axis=0) if parts else np.ones(len(predictions))
-        return np.asarray(EVEN_AUDITS + (1 - EVEN_AUDITS) * focus)
+        even = EVEN_AUDITS if rule.min_precision is None else EVEN_AUDITS_IF_RARE
+        return np.asarray(even + (1 - even) * focus)
 
     def report(self) -> ConfidenceReport | None:
         if (rule := self.rule).max_error is None:
@@ -188,36 +190,35 @@ class Cutoffs:
             shares = (p for old, p in audit.interest.items() if name in task.classes_of(old))
             interest = next(shares, np.nan)
             is_other = np.nan if truth is None else float(name not in task.classes_of(truth))
+        doubt, known = 1 - (audit.confidence or 0), self._audits.get(item.id)
         return _Graded(
-            doubt=1 - (audit.confidence or 0),
+            doubt=doubt,
             is_wrong=is_wrong,
             interest_doubt=1 - interest,
             is_other_class=is_other,
             is_volunteered=AuditRecord.of(item, task).is_volunteered,
             weight=1 / audit.probability,
             was_confident=audit.confident,
+            rank=known.rank if known else _rank(self._doubts, doubt),
+            interest_rank=known.interest_rank if known else _rank(1 - self._interest, 1 - interest),
         )
 
     def _fit(self, evidence: float = 1) -> DecisionRule:
         rule, cutoffs, audits = self._rule, {}, _Graded(*self.audits.T)
         counts, is_skipped = _evidence(audits)
 
-        def graded(doubts: Floats, wrong: Floats) -> Floats:
-            return np.column_stack([doubts, np.where(is_skipped, 1, wrong), counts + is_skipped])
+        def graded(doubts: Floats, wrong: Floats, ranks: Floats) -> Floats:
+            wrong = np.where(is_skipped, 1, wrong)
+            return np.column_stack([doubts, wrong, evidence * (counts + is_skipped), ranks])
 
         if rule.max_error is not None:
-            grades, least = graded(audits.doubt, audits.is_wrong), LEAST_SHARE * len(self._doubts)
-            cutoffs["min_confidence"] = _cutoff(
-                self._doubts, grades, rule.max_error, least, evidence
-            )
+            grades = graded(audits.doubt, audits.is_wrong, audits.rank)
+            limit, least = rule.max_error / _margin(self._doubts), LEAST_SHARE * len(self._doubts)
+            cutoffs["min_confidence"] = _cutoff(self._doubts, grades, limit, least)
         if rule.min_precision is not None:
-            grades, limit = (
-                graded(audits.interest_doubt, audits.is_other_class),
-                1 - rule.min_precision,
-            )
-            cutoffs["class_cutoff"] = _cutoff(
-                1 - self._interest, grades, limit, LEAST_FLAGGED, evidence
-            )
+            grades = graded(audits.interest_doubt, audits.is_other_class, audits.interest_rank)
+            limit = 1 - rule.min_precision
+            cutoffs["class_cutoff"] = _cutoff(1 - self._interest, grades, limit, LEAST_FLAGGED)
         elif rule.class_cutoff is not None and self._interest.any():
             cutoffs["class_cutoff"] = _best_for_f1(self._interest)
         return rule.model_copy(update=cutoffs)
@@ -242,48 +243,68 @@ def _evidence(audits: _Graded) -> tuple[Floats, Bools]:
     return is_answered * np.where(is_volunteered, worth, 1), is_skipped
 
 
-def _cutoff(recent: Floats, audits: Floats, limit: float, least: float, evidence: float) -> float:
+def _cutoff(recent: Floats, audits: Floats, limit: float, least: float) -> float:
     """The lowest probability down to which the error is within the limit.
 
-    `audits` has a doubt, a grade and a weight in each row, the oldest first. One that was never
-    answered still ages the others, so evidence runs out when labelers stop.
+    Each row of `audits` has a doubt, a grade, a weight and a rank, the oldest first. One without
+    an answer still ages the others, so evidence runs out when labelers stop.
     """
-    if len(recent) < max(least, 1):
+    if len(recent) < (least := max(least, 1)):
         return NEVER
     recent, floor = np.sort(recent), LEAST_DOUBT * limit
-    sizes = np.append(
-        np.linspace(least, len(recent), 40), np.geomspace(max(least, 1), len(recent), 40)
-    )
+    sizes = np.append(np.linspace(least, len(recent), 40), np.geomspace(least, len(recent), 40))
     bounds = np.unique(recent[np.maximum(sizes.astype(np.intp) - 1, 0)])
     counts = np.searchsorted(recent, bounds, "right")
     expected = np.cumsum(recent)[counts - 1] / counts + floor
 
     rows = np.flatnonzero(~np.isnan(audits).any(axis=1))
-    rows = rows[np.argsort(audits[rows, 0])]
-    (doubts, wrong, worth), ages = audits[rows].T, len(audits) - 1 - rows
+    (doubts, wrong, worth, ranks), ages = audits[rows].T, len(audits) - 1 - rows
+    long, short = (
+        worth * 0.5 ** (ages / each) for each in (max(MEMORY / limit, LEAST_MEMORY), SHORT_MEMORY)
+    )
+    within, near = doubts <= bounds[:, None], doubts <= _reached(np.maximum(bounds, limit))[:, None]
 
-    def passed(test: _Test) -> Bools:
-        weights = evidence * worth * 0.5 ** (ages * limit / test.memory)
-        ends = np.searchsorted(doubts, _reached(np.maximum(bounds, limit), test.reach), "right")
-        errors, exposure = (
-            np.append(0, np.cumsum(weights * each))[ends] for each in (wrong, doubts + floor)
-        )
-        return np.asarray(gammaincinv(errors + 1, test.quantile) * expected <= limit * exposure)
-
-    passes = (passed(BROAD) | passed(DIRECT)) & np.all(list(map(passed, OBJECTIONS)), axis=0)
+    # Either the factor shows that the limit holds, which takes few audits, or their plain count.
+    seen, foreseen = near @ (long * wrong) + 1, near @ (long * (doubts + floor))
+    # A factor under 1, which says that the model is too modest, takes more evidence.
+    modest = np.minimum(gammaincinv(seen, MODEST_QUANTILE), foreseen)
+    passes = np.maximum(gammaincinv(seen, FACTOR_QUANTILE), modest) * expected <= limit * foreseen
+    passes |= gammaincinv(within @ (long * wrong) + 1, COUNT_QUANTILE) <= limit * (within @ long)
+    # The factor is not the same for all doubts or times, so the count can object. It goes by rank
+    # too, as a model may grow surer without getting better.
+    within |= ranks < counts[:, None] / len(recent)
+    for weights, quantile in zip((long, short), OBJECTION_QUANTILES, strict=True):
+        errors = gammaincinv(within @ (weights * wrong) + 1e-9, quantile)
+        passes &= errors <= limit * (within @ weights)
     return float(1 - bounds[passes].max() - 1e-7) if passes.any() else NEVER
 
 
-def _reached(doubts: Floats | float, reach: float) -> Floats:
-    """The doubts whose odds are `reach` times as high."""
-    return np.asarray(reach * doubts / (1 + (reach - 1) * doubts))
+def _rank(recent: Floats, doubt: float) -> float:
+    return float(np.mean(recent < doubt)) if len(recent) else 1.0
+
+
+def _margin(doubts: Floats) -> float:
+    """By what factor to stay under the limit. It is 1 unless the doubts come in runs.
+
+    Where they do, so do the errors, and a run of them is over before an audit can show it.
+    """
+    blocks = doubts[len(doubts) % BLOCK :].reshape(-1, BLOCK)
+    if len(blocks) < 4 or not blocks.var():
+        return 1.0
+    design_effect = BLOCK * blocks.mean(axis=1).var() / blocks.var()
+    return float(max(design_effect / USUAL_DESIGN_EFFECT, 1) ** (1 / 3))
+
+
+def _reached(doubts: Floats | float) -> Floats:
+    """The doubts whose odds are `REACH` times as high."""
+    return np.asarray(REACH * doubts / (1 + (REACH - 1) * doubts))
 
 
 def _focus(doubts: Floats, recent: Floats, tested: float, least: float) -> Floats:
     """Weights with a mean of 1 on the recent rows, and 0 where an audit would not count."""
     if not len(recent):
         return np.ones(len(doubts))
-    bound = max(float(_reached(tested, REACH)), float(np.quantile(recent, least)))
+    bound = max(float(_reached(tested)), float(np.quantile(recent, least)))
     return np.asarray((doubts <= bound) / np.mean(recent <= bound))
 
 

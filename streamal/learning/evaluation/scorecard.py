@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from itertools import starmap
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamal.config.learner import LearnerSettings
+from streamal.learning.predictions import Predictions
 from streamal.learning.tasks import build_task
+from streamal.learning.tasks.classification import ratio
 from streamal.messages import LabelValue, Target
 
 MOST_POINTS = 400
@@ -29,6 +33,7 @@ class Scorecard:
         self.total = Point(0, 0, 0, 0.0)
         self.curve: list[Point] = [self.total]
         self._spacing = 1
+        self._has_limit, self._confident, self._wrong = settings.max_error is not None, 0, 0
 
     def target(self, label: LabelValue | None) -> Target | None:
         """Give the class or number that a row's label means, or raise InputError."""
@@ -59,7 +64,20 @@ class Scorecard:
             self.curve = self.curve[::2]
             self._spacing = self.total.rows // len(self.curve)
 
+    def add_confident(self, predictions: Predictions, truths: Sequence[Target | None]) -> None:
+        """Grade those of a batch's predictions that are marked `confident`."""
+        if predictions.confident is not None:
+            rows = np.flatnonzero(predictions.confident)
+            for guess, row in zip(predictions.values_at(rows), rows.tolist(), strict=True):
+                if (truth := truths[row]) is not None:
+                    self._confident += 1
+                    self._wrong += self._task.score(guess, truth) < 1
+
     def summary(self) -> dict[str, Any]:
         """The figures, with shares from 0 to 1. One that no row bears on is None."""
         rows, labels, graded, _ = self.total
-        return {"rows": rows, "labels": labels, "rows_graded": graded} | self._metrics.summary()
+        figures = {"rows": rows, "labels": labels, "rows_graded": graded} | self._metrics.summary()
+        if self._has_limit:
+            figures["confident_share"] = ratio(self._confident, graded)
+            figures["confident_error"] = ratio(self._wrong, self._confident)
+        return figures

@@ -115,6 +115,7 @@ class Simulation:
         self._now = positions[-1]
         predictions, queries = self.learner.observe(examples, list(map(str, positions)), positions)
         self.scorecard.add(predictions.values, self._truths[first:], self._ask_people(queries))
+        self.scorecard.add_confident(predictions, self._truths[first:])
         if self._machine is not None:
             self._ask_machine(self._machine, dict(zip(positions, examples, strict=True)), queries)
         return predictions
