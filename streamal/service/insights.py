@@ -17,7 +17,7 @@ from streamal.messages import NONE_OF_THESE, Example, LabelValue, Target
 from streamal.service.blinding import Blinding
 from streamal.service.mails import WithTexts
 from streamal.service.replica import Replica
-from streamal.service.search import Found, Hit, Search
+from streamal.service.search import Found, Hit, Search, present_label
 from streamal.storage.ledger.reports import Reports
 
 GROUPED, YARDSTICK = 1000, 400
@@ -110,13 +110,13 @@ class Insights:
 
     def _explain(self, id: str | None, example: Example) -> Explanation:
         encoder, novelty = self._engine.familiar()
-        near = novelty.nearest(encoder.encode([example]), 2 * SIMILAR)
+        near, task = novelty.nearest(encoder.encode([example]), 2 * SIMILAR), self._engine.task()
         similar = [
             Similar(
                 id=each.id, example=self._shown(each.example), label=label, likeness=near[each.id]
             )
             for each in self._search.items(list(near))
-            if each.item and (label := each.item.label) is not None
+            if each.item and (label := present_label(each.item.label, task)) is not None
             if each.id != id and not each.awaits_audit
         ]
         (predicted,) = self._search.predictions([example])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -12,6 +12,7 @@ from streamal.learning.features.window import RECENT
 from streamal.learning.labels.items import Item
 from streamal.learning.likeness import Metric, Points, nearest
 from streamal.learning.predictions import Predictions
+from streamal.learning.tasks import Task
 from streamal.learning.training.rebuild import encode_rows
 from streamal.messages import Example, Label, LabelValue, Source, Target
 from streamal.service.blinding import Blinding
@@ -61,6 +62,11 @@ class Found(NamedTuple):
         item = self.item
         is_audit = item is not None and item.query is not None and item.query.audit is not None
         return bool(is_audit and item and (item.label is None or item.is_machine_labelled))
+
+
+def present_label(label: Any, task: Task) -> Any:
+    """With its classes under the names that they have now."""
+    return label if task.meaning(label) is None else task.exported(label)
 
 
 class Search:
@@ -153,9 +159,11 @@ class Search:
     def hits(self, found: Sequence[Found]) -> list[Hit]:
         batches, hits = self.predictions([each.example for each in found]), []
         values = chain.from_iterable(batch.values for batch in batches)
+        task = self._engine.task()
         for each, value in zip(found, values, strict=True):
             answer = each.item.answer if each.item and not each.awaits_audit else None
             given = {name: getattr(answer, name, None) for name in _OF_AN_ANSWER}
+            given["label"] = present_label(given["label"], task)
             example, prediction = self._shown(each.example), None if each.awaits_audit else value
             hits.append(Hit(id=each.id, example=example, prediction=prediction, **given))
         return hits

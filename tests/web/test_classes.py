@@ -56,6 +56,7 @@ def test_changes_reach_the_model_outlast_a_restart_and_are_undone(start, classes
     assert Counter(exported(site.service.settings.state_dir).values()) == counts(site)
     assert counts(site) == {"small": 62 - len(TOP), "top": len(TOP)}
     assert predicted(site) == ["small", "small", "top"]
+    assert {each["label"] for each in site.get("/v1/search", labelled=True)} == {"small", "top"}
     for _ in range(3):
         undo(site)
     assert counts(site) == before | {"low": before["low"] + 2}
@@ -92,6 +93,8 @@ def test_a_split_keeps_an_examples_other_classes(start):
     change(site, "split", "a", "c", ids=["p0"])
     change(site, "add", "d", ids=["p1"])
     assert [site.label_of(id) for id in ("p0", "p1")] == [["b", "c"], ["a", "b", "d"]]
+    change(site, "merge", "a", "b")
+    assert exported(site.service.settings.state_dir)["p1"] == ["b", "d"]
 
 
 def test_audits_are_graded_under_the_changed_classes(start):

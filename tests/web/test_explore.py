@@ -99,6 +99,13 @@ def test_hits_are_filtered_queued_split_off_and_dropped_when_erased(start, visit
     assert {(each.label, each.is_sampled) for each in site.service.items(stolen)} == {
         ("theft", False)
     }
+    expect(rows).to_have_count(0)
+    page.get_by_label("Class", exact=True).select_option("theft")
+    rows.first.get_by_role("checkbox").check()
+    page.get_by_role("button", name="Label…").click()
+    submit(page, "Cash", "Label")
+    expect(page.locator("#outcome")).to_have_text("You have labelled 1 example.")
+    expect(rows).to_have_count(len(stolen) - 1)
 
 
 def test_a_labeler_gets_reasons_only_with_a_guess_and_no_admins_view(start, visit):

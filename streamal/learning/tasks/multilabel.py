@@ -33,7 +33,7 @@ class Multilabel(TaskWithClasses):
         return [self._index(name) for name in self.resolve(label)]
 
     def exported(self, label: LabelValue) -> LabelValue:
-        return [self._exported_class(each) for each in _listed(label)]
+        return list(dict.fromkeys(map(self._exported_class, _listed(label))))
 
     def classes_of(self, label: Any) -> list[str]:
         return list(_names(self.meaning(label)))

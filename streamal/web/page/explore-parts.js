@@ -49,7 +49,8 @@ function queue(ids, { explore }) {
 function readLabel(typed, { task, classes }) {
   if (task === "classification") return asSpelledIn([...classes, NONE_OF_THESE], typed);
   if (task === "multilabel") {
-    return classes.includes(typed) ? [typed] : typed.split(",").map((name) => name.trim());
+    const names = classes.includes(typed) ? [typed] : typed.split(",");
+    return [...new Set(names.map((name) => asSpelledIn(classes, name.trim())))];
   }
   const { value, problem } = readNumber(typed);
   if (problem) throw new RangeError(problem);
@@ -70,10 +71,14 @@ function label(ids, { explore, overview }, parent) {
   const submit = (typed) => {
     if (!isNew(typed)) {
       const body = { ids, label: readLabel(typed, overview) };
-      return explore.act("search/label", body, ({ accepted, overruled, forgotten, refused }) => {
-        if (!accepted) throw new RangeError(refused[0].message);
-        return `You have ${labelled(accepted - overruled - forgotten)}`;
-      });
+      return explore.act(
+        "search/label",
+        body,
+        ({ accepted, overruled = 0, forgotten = 0, refused }) => {
+          if (!accepted) throw new RangeError(refused[0].message);
+          return `You have ${labelled(accepted - overruled - forgotten)}`;
+        },
+      );
     }
     const change = parent
       ? { action: "split", name: parent, to: typed }

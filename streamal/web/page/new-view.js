@@ -24,10 +24,8 @@ function groupCard({ count, none_of_these: none, notes, ids, examples }, desk) {
 
 export function drawGroups(groups, desk) {
   if (groups.length) return groups.map((group) => groupCard(group, desk));
+  const answered = desk.overview.task === "regression" ? "" : ", or if no class fits them";
   return [
-    blank(
-      "Nothing new. Examples appear here when a labeler answers “none of these”, ",
-      "or when they are unlike all that are labelled.",
-    ),
+    blank(`Nothing new. Examples appear here if they are unlike the labelled ones${answered}.`),
   ];
 }

@@ -12,6 +12,7 @@ from streamal.messages import Example, LabelValue, Source
 from streamal.service.blinding import Blinding
 from streamal.service.mails import WithTexts
 from streamal.service.review import Reviewer
+from streamal.service.search import present_label
 from streamal.service.service import Service
 from streamal.web.access import needs
 
@@ -46,9 +47,9 @@ def router(service: Service) -> APIRouter:
                 if task.meaning(item.label) != suspect.label or is_confirmed(item):
                     continue
                 answers = [
-                    GivenAnswer(labeler=each.labeler, label=each.label, source=each.source)
+                    GivenAnswer(labeler=each.labeler, label=label, source=each.source)
                     for each in item.answers
-                    if each.label is not None
+                    if (label := present_label(each.label, task)) is not None
                 ]
                 example, as_of = blinding.example(item.example or {}), item.answers[-1].at
                 yield ReviewItem(**dict(suspect), example=example, answers=answers, as_of=as_of)
