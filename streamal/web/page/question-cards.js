@@ -10,7 +10,7 @@ const DECIDERS = {
   machine: "the machine labeler",
   person: "a person",
   outcome: "an outcome",
-  fallback: "the model, as nobody answered",
+  fallback: "the model, though unsure",
 };
 
 const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}`.replace(/\.?$/, ".");
@@ -70,15 +70,21 @@ function deciders(counts) {
     html("span", { class: "tally" }, bar(count / total), finePercent(count / total)),
     whole(count),
   ];
-  const made = Object.entries(counts).filter(([, count]) => count);
+  const made = Object.entries(counts)
+    .filter(([, count]) => count)
+    .sort((one, other) => other[1] - one[1]);
   return total > 0 && table(["decided by", "share", "decisions"], made.map(row));
 }
 
-export function howMuchAlone({ confidence, decisions }) {
+export function howMuchAlone({ confidence, decisions }, { isRegression }) {
   const title = "How much does it decide alone?";
   if (!confidence) {
     const advice = ["Set ", code("max_error"), " to have the model mark what it may decide alone."];
-    return [title, deciders(decisions), blank(...advice)];
+    return [
+      title,
+      deciders(decisions),
+      isRegression ? blank("A number is never marked confident.") : blank(...advice),
+    ];
   }
   const { share, error, max_error: limit, measured_against: judge, note } = confidence;
   const basis = error && `${interval(error, finePercent)}, from ${counted(error.count, "audit")}`;
@@ -135,8 +141,8 @@ export function whatIsNew({ novelty, none_of_these: none }, { isAdmin, isClassif
     isClassification && headline(whole(none), "answered “none of these”"),
     hint(
       isAdmin
-        ? html("a", { href: "#new" }, "See them in groups, and add a class")
-        : "An admin can see them in groups, and add a class.",
+        ? html("a", { href: "#new" }, "See them in groups")
+        : "An admin can see them in groups.",
     ),
   ];
 }
