@@ -84,6 +84,18 @@ def test_what_is_forwarded_is_read():
     assert ASKED in read_text(mail).new
 
 
+def test_a_mails_own_headers_start_no_thread():
+    mail = f"Subject: fee\nFrom: Bo\nDate: Monday\n\n{ASKED}"
+    assert read_text(f"{mail}\n\nFrom: Al\nSent: Sunday\n\na").new == mail
+
+
+def test_the_ratings_of_messages_are_kept():
+    rows = [{"reviews": [{"user": "bo", "text": ASKED, "stars": 4}] * n} for n in range(1, 40)]
+    features = observed(rows)
+    assert features.tokens.nnz
+    assert set(features.numbers[:, features.number_names.index("reviews.stars.(mean)")]) == {4}
+
+
 def test_tags_and_lists_of_things_stay_what_they_are():
     row = {"tags": ["new york", "vip"], "items": [{"name": "hat", "text": "red", "price": 2}]}
     inference = SchemaInference(FieldSettings())

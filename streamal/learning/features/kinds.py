@@ -1,5 +1,6 @@
 """The types of field, and how the compound ones open into simpler fields."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 from enum import StrEnum
@@ -45,6 +46,10 @@ BOOKKEEPING = frozenset((Kind.IDENTIFIER, Kind.COUNTER, Kind.TIMESTAMP))
 
 Members = dict[Any, Any]
 _SPEAKERS = {"role", "from", "speaker", "sender", "author", "user", "type", "who", "name", "actor"}
+_OF_A_TURN = re.compile(
+    r"(?i)(time|stamp|date|created|id|index|idx|turn|seq|order|start|end|(^|_)(at|ts|ms|n|i))$"
+)
+"""The keys of numbers that only say which message it is, or when it came."""
 _MOMENT = TypeAdapter(datetime)
 
 
@@ -92,14 +97,21 @@ def speaker_of(message: Members) -> str | None:
 
 
 def _open_chat(value: Any) -> Members:
-    """What was said, in order. Instructions to a language model are kept apart."""
+    """What was said, in order, and numbers such as ratings. A model's instructions are apart."""
     members: Members = {}
     for message in as_list(value):
-        if isinstance(message, dict) and (key := said_key(message)) is not None:
+        if isinstance(message, dict) and (said := said_key(message)) is not None:
             is_instruction = speaker_of(message) in ("system", "developer")
-            members.setdefault(f"{key}.(system)" if is_instruction else key, []).append(
-                message[key]
+            members.setdefault(f"{said}.(system)" if is_instruction else said, []).append(
+                message[said]
             )
+            for key, inner in message.items():
+                if (
+                    key != said
+                    and isinstance(inner, int | float)
+                    and not _OF_A_TURN.search(str(key))
+                ):
+                    members.setdefault(key, []).append(inner)
     return members
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from streamal.learning.features.kinds import BOOKKEEPING, NUMERIC, OPENERS, Kind, Members
 from streamal.learning.features.roles import MAX_DEPTH, Role, Roles
+from streamal.learning.features.texts import is_said
 from streamal.learning.features.type_inference import SAMPLE_SIZE, ValueSample, Verdict
 from streamal.learning.features.values import fingerprint, is_blank, is_numeral
 from streamal.messages import Example
@@ -245,7 +246,7 @@ class Schema:
         new = field.sample.judge(
             REVIEW_EVERY if settled and old is not Kind.IDENTIFIER else SAMPLE_SIZE
         )
-        if field.holder and field.holder.verdict.kind is Kind.CHAT:
+        if field.holder and field.holder.verdict.kind is Kind.CHAT and is_said(field.name):
             new = Verdict(Kind.TEXT, "the messages of a chat, as one text")
         elif field.declared and new.kind is not Kind.OBJECT:
             new = Verdict(field.declared, "set in field_types")

@@ -23,6 +23,7 @@ _TAG = re.compile(
     re.IGNORECASE,
 )
 _ENTITY = re.compile(r"&#?\w{1,30};")
+_HEADERS = re.compile(r"\s*+(?:[\w-]+:.*\n(?:[ \t].*\n)*+)++")
 _MIME = re.compile(r"(?:[\w-]+:.*\n(?:[ \t].*\n)*+){0,200}?(?i:mime-version|content-type):")
 _INLINE = {"a", "abbr", "b", "big", "code", "em", "font", "i", "mark", "s", "small", "span"}
 _INLINE |= {"strike", "strong", "sub", "sup", "tt", "u", "wbr"}
@@ -94,6 +95,11 @@ def said_key(message: dict[Any, Any]) -> Any:
     return next((keys[name] for name in SAID if name in keys), None)
 
 
+def is_said(name: str) -> bool:
+    """Whether a field of a chat's messages holds their text."""
+    return name.lower().rpartition(".")[2] in (*SAID, "(system)")
+
+
 def _joined(value: Any, depth: int) -> str:
     if is_blank(value) or depth > MAX_DEPTH:
         return ""
@@ -159,7 +165,8 @@ def _split_thread(text: str) -> tuple[str, str]:
         if not quoted.strip():
             return new + "\n" + _QUOTED_LINE.sub("\\1\n", rest).strip(), ""
     end = len(text)
-    earlier = _EARLIER_MAIL.search(text)
+    own_headers = _HEADERS.match(text)
+    earlier = _EARLIER_MAIL.search(text, own_headers.end() if own_headers else 0)
     if earlier and text[: earlier.start()].strip():
         end = earlier.start()
     new, rest = text[:end], text[end:]
