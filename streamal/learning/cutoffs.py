@@ -87,6 +87,7 @@ class Cutoffs:
         self._audits: OrderedDict[str | int, _Graded] = OrderedDict()
         self._doubts: Floats = np.zeros(0)
         self._interest: Floats = np.zeros(0)
+        self._marks: Bools = np.zeros(0, bool)
         self._is_stale, self._new_rows = False, 0
         self.is_needed = settings.max_error is not None or self._rule.class_cutoff is not None
 
@@ -122,6 +123,8 @@ class Cutoffs:
         made, interest = predictions.made, predictions.interest
         if replaces:
             self._doubts, self._interest = self._doubts[:0], self._interest[:0]
+        elif predictions.confident is not None:
+            self._marks = np.append(self._marks, predictions.confident)[-RECENT_DOUBTS:]
         self._doubts = np.append(self._doubts, 1 - predictions.confidence[made])[-RECENT_DOUBTS:]
         if interest is not None:
             self._interest = np.append(self._interest, interest[made])[-RECENT_INTEREST:]
@@ -164,21 +167,21 @@ class Cutoffs:
         error = share_estimate(wrong[rows], weights[rows])
         if error and (worst := share_estimate((wrong + is_skipped)[rows], weights[rows])):
             error = error.model_copy(update={"high": worst.high})
-        share, more = (
+        allowed, more = (
             float(np.mean(1 - self._doubts >= each.min_confidence)) if len(self._doubts) else 0.0
             for each in (rule, self._fit(evidence=2))
         )
         answered, skipped = np.count_nonzero(counts), np.count_nonzero(is_skipped)
         return ConfidenceReport(
             max_error=rule.max_error,
-            share=share,
+            share=float(self._marks.mean()) if len(self._marks) else allowed,
             min_confidence=None if rule.min_confidence == NEVER else rule.min_confidence,
             error=error,
             measured_against="machine" if self._trusts_machines else "people",
             audits=int(answered),
             skipped_audits=int(skipped),
             share_with_more_audits=more,
-            note=_note(share, more, int(answered), int(skipped), rule.max_error),
+            note=_note(allowed, more, int(answered), int(skipped), rule.max_error),
         )
 
     def _graded(self, item: Item, audit: Audit, task: Task) -> _Graded:
@@ -208,7 +211,8 @@ class Cutoffs:
         counts, is_skipped = _evidence(audits)
 
         def graded(doubts: Floats, wrong: Floats, ranks: Floats) -> Floats:
-            wrong = np.where(is_skipped, 1, wrong)
+            # A model that never learns the hard items cannot tell them by their doubt.
+            wrong, ranks = np.where(is_skipped, 1, wrong), np.where(is_skipped, 0, ranks)
             return np.column_stack([doubts, wrong, evidence * (counts + is_skipped), ranks])
 
         if rule.max_error is not None:
