@@ -22,7 +22,7 @@ from streamal import ActiveLearner
 from streamal.learning.evaluation.current_model import grade
 from streamal.messages import Label
 
-BATCH, NEXT_ROWS, TEST_ROWS = 50, 500, 10_000
+BATCH, NEXT_ROWS = 50, 500
 BURST = 1250
 """Outcomes and a machine's answers are sent once in so many rows."""
 RARE = {"classes": "c0,c1", "class_of_interest": "c1", "prior_field": "score"}
@@ -58,6 +58,7 @@ class Scenario:
     stream: Callable = clouds
     rows: int = 5000
     settings: dict = field(default_factory=dict)
+    test_rows: int = 10_000
     drifts: bool = False
     delay: int = 100
     """The rows that pass before an answer comes."""
@@ -117,7 +118,7 @@ class Deployment:
 
     def __init__(self, scenario: Scenario, seed: int, **settings) -> None:
         self.scenario, self.rng, self.now = scenario, np.random.default_rng(seed), 0
-        more = NEXT_ROWS if scenario.drifts else TEST_ROWS
+        more = NEXT_ROWS if scenario.drifts else scenario.test_rows
         self.rows = scenario.stream(scenario.rows + more, self.rng)
         self.truths = np.array([row.pop("label") for row in self.rows], object)
         if "prior_field" not in scenario.settings:

@@ -26,6 +26,7 @@ from streamal.learning.evaluation.grading import (
     guesses_of,
     has_outcome,
     prior_guesses,
+    without_one_sided,
 )
 from streamal.learning.evaluation.rare_class import is_of, precisions_at_ranks
 from streamal.learning.labels.audits import FEWEST, AuditSample
@@ -197,13 +198,7 @@ def _fairest(unseen: Sequence[Item], task: Task, interest: str | None) -> Gradin
     # Older audit items are unseen only for being unanswered.
     audits = list(dropwhile(lambda item: not can_grade(item, task), filter(_is_audit, unseen)))
     of_stream = GradingSet.of_stream(audits, labelled, task)
-    volunteered = {
-        item.id: task.meaning(item.label)
-        for item in labelled
-        if has_outcome(item) and not item.is_sampled
-    }
-    is_one_sided = len(set(volunteered.values())) == 1
-    labelled = [item for item in labelled if not (is_one_sided and item.id in volunteered)]
+    labelled = without_one_sided(labelled, task)
     unpicked = [
         item
         for item in labelled

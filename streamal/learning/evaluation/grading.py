@@ -104,6 +104,13 @@ def has_outcome(item: Item) -> bool:
     return item.answer is not None and item.answer.source == "outcome"
 
 
+def without_one_sided(items: Sequence[Item], task: Task) -> list[Item]:
+    """Outcomes that are all of one class came because of it."""
+    found = {each.id: each.label for each in items if has_outcome(each) and not each.is_sampled}
+    is_one_sided = len(set(map(task.meaning, found.values()))) == 1
+    return [item for item in items if not (is_one_sided and item.id in found)]
+
+
 @dataclass(frozen=True)
 class GradingSet:
     """Items, oldest first. Audit items need not have an answer."""
@@ -144,7 +151,7 @@ class GradingSet:
         """A random sample of the labels, which need not be like the stream."""
         found = _gradable(holdout, shuffled(holdout.store.labelled_ids()), task)
         items = sorted(islice(found, MOST_OTHER_LABELS), key=lambda item: item.seen_at)
-        return cls(task, items, "labels")
+        return cls(task, without_one_sided(items, task), "labels")
 
     def sample(self, guesses: Guesses) -> AuditSample:
         records = []

@@ -112,7 +112,8 @@ def _history(records: Sequence[AuditRecord], latest: AuditSample) -> list[Qualit
     size, points = max(LEAST_A_POINT, math.ceil(len(starts) / HISTORY_POINTS)), []
     for start, end in pairwise([*starts[len(starts) % size :: size], len(records)]):
         block = AuditSample(records[start:end], latest.task)
-        # A block is too small to show by itself that labelers choose what to answer.
+        # A block is too small to show by itself that labelers err, or choose what to answer.
+        block.mistaken = latest.mistaken or block.mistaken
         is_doubtful = latest.selection and block.unknown >= MOST_SKIPPED
         if not is_doubtful and (estimate := block.estimate()):
             times = {"since": block.records[0].at, "at": block.records[-1].at}

@@ -5,6 +5,7 @@ skip what is hard and make mistakes, and an outcome may come for one class only.
 widens by what that leaves unknown.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -17,6 +18,7 @@ from streamal.learning.labels.items import Item
 from streamal.learning.tasks import Task
 from streamal.learning.tasks.estimates import (
     Estimate,
+    Z,
     effective_count,
     error_estimate,
     share_estimate,
@@ -24,10 +26,10 @@ from streamal.learning.tasks.estimates import (
 from streamal.messages import Target
 
 FEWEST = 5
-MOST_SKIPPED = 0.2
+MOST_SKIPPED = 0.3
 """Unless the answers show otherwise, labelers skip at most this share, and never reach the rest."""
 MOST_UNKNOWN = 0.4
-MOST_MISTAKEN = 0.1
+MOST_MISTAKEN = 0.15
 """The share of their answers that labelers may get wrong."""
 SIGNIFICANCE = 0.01
 ONE_SIDED = 0.9
@@ -90,12 +92,14 @@ class AuditSample:
         self.weights: Floats = weights[~is_open]
         """One for each of `answered`."""
         self._drawn, self.is_open = drawn, is_open
-        unanswered = _ratio(drawn[is_open], drawn)
+        # Today's model meets today's stream, which may hold a kind of item that nobody answers.
+        starts = (0, 2 * len(drawn) // 3) if of_one_model else (0,)
+        unanswered = max(_ratio(drawn[at:][is_open[at:]], drawn[at:]) for at in starts)
         self.selection = self._selection(is_asked) if unanswered > MOST_SKIPPED else None
         """Evidence that answers come for some kinds of item more than for others."""
         last = len(drawn) if of_one_model else np.flatnonzero(is_asked).max(initial=0)
         late = _ratio(drawn[last:][is_open[last:]], drawn)
-        self.unknown = unanswered if self.selection else min(late + MOST_SKIPPED, unanswered)
+        self.unknown = unanswered if self.selection else min(max(late, MOST_SKIPPED), unanswered)
         """The share of the stream that no answer stands for."""
         self.reason: str | None = None
         """Why these answers give no figure, if they do not."""
@@ -158,8 +162,13 @@ class AuditSample:
         """A mistaken answer marks a right prediction wrong, and sometimes a wrong one right."""
         scale = max(1 - mistaken - self._lucky, 0.01)
         low, high = ((end - self._lucky) / scale for end in (found.low, found.high))
-        low, high = np.clip([min(low, found.low), max(high, found.high)], 0, 1) * (1 - unknown)
-        return found.model_copy(update={"low": float(low), "high": float(high + unknown)})
+        below, above = np.clip([min(low, found.low), max(high, found.high)], 0, 1) - found.value
+        # The unknown share was itself measured on the sample.
+        doubt = Z * math.sqrt(unknown * (1 - unknown) * np.mean(~self.is_open) / found.count)
+        known = (1 - unknown) * found.value
+        low = known - math.hypot((1 - unknown) * below, found.value * doubt)
+        high = known + unknown + math.hypot((1 - unknown) * above, (1 - found.value) * doubt)
+        return found.model_copy(update={"low": max(low, 0.0), "high": min(high, 1.0)})
 
     def _selection(self, is_asked: Bools) -> str | None:
         if is_asked.sum() < FEWEST:
@@ -187,7 +196,9 @@ class AuditSample:
         rows = order[: len(order) // 2].tolist()
         by_people = np.array([not self.answered[row].is_outcome for row in rows], bool)
         weights = self.weights[rows]
-        return min(_ratio(weights * by_people * (1 - self.scores[rows]), weights), MOST_MISTAKEN)
+        # Half an error more, as a few sure items may hold no mistake by luck.
+        errors = by_people * (1 - self.scores[rows] + 0.5 / len(rows))
+        return min(_ratio(weights * errors, weights), MOST_MISTAKEN)
 
 
 def _ratio(part: Floats, whole: Floats) -> float:
