@@ -7,9 +7,8 @@ from pydantic.fields import FieldInfo
 from streamal.config.fields import FieldSettings
 from streamal.config.inputs import InputSettings
 from streamal.config.labelers import LabelerSettings
-from streamal.config.learner import LearnerSettings
+from streamal.config.learner import LearnerSettings, PriorSettings
 from streamal.config.log import KafkaSettings, LogSettings
-from streamal.config.priors import PriorSettings
 from streamal.config.settings import Settings
 from streamal.config.strategy import StrategySettings
 

@@ -20,8 +20,11 @@ from streamal.learning.features.embeddings import TextEncoder
 from streamal.learning.features.kinds import as_list
 from streamal.learning.features.leaks import KEPT
 from streamal.learning.features.paths import value_at
-from streamal.learning.features.reports import ENCODER_SUGGESTION, FieldReport
-from streamal.learning.features.schema_inference import SchemaInference
+from streamal.learning.features.schema_inference import (
+    ENCODER_SUGGESTION,
+    FieldReport,
+    SchemaInference,
+)
 from streamal.learning.features.texts import MAX_CHARACTERS, read_text, shortened
 from streamal.learning.features.values import in_range, is_blank, to_number
 from streamal.learning.tasks.class_names import class_key

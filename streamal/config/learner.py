@@ -8,12 +8,20 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, FiniteFloat, field_validator, model_validator
 
-from streamal.config.base import AsTable, Duration, Names
+from streamal.config.base import AsTable, Duration, Names, Section
 from streamal.config.budget import Budget, Fraction, Share
 from streamal.config.fields import FieldSettings
-from streamal.config.priors import PriorSettings
 from streamal.config.selection import SelectionParams
 from streamal.config.strategy import StrategySettings, or_callable
+
+
+class PriorSettings(Section):
+    """What is known before any label."""
+
+    class_descriptions: Annotated[dict[str, str], AsTable] = Field(
+        {}, description="A sentence for each class"
+    )
+
 
 TaskName = Literal["classification", "regression", "multilabel"]
 THRESHOLDS = ("quantile", "fixed", "variable", "randomised", "split")

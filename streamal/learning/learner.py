@@ -14,7 +14,7 @@ from streamal.errors import InputError
 from streamal.learning.evaluation.current_model import Evaluation, evaluate
 from streamal.learning.evaluation.holdout import Holdout, changed
 from streamal.learning.evaluation.review import LabelReview, SuspectLabel
-from streamal.learning.features.reports import FieldReport
+from streamal.learning.features.schema_inference import FieldReport
 from streamal.learning.frames import Examples, as_column, as_examples, as_ids, plain
 from streamal.learning.labels.ids import ContentIds
 from streamal.learning.labels.memory import MemoryLabelStore

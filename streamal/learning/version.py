@@ -3,8 +3,7 @@
 from river.base import Base
 
 from streamal.config.fields import FieldSettings
-from streamal.config.learner import LearnerSettings
-from streamal.config.priors import PriorSettings
+from streamal.config.learner import LearnerSettings, PriorSettings
 from streamal.config.rules import CLASS_RULES
 from streamal.learning.features.values import fingerprint
 

@@ -8,7 +8,7 @@ from streamal.learning.evaluation.current_model import Evaluation
 from streamal.learning.evaluation.drift import DriftReport
 from streamal.learning.evaluation.quality import QualityReport
 from streamal.learning.evaluation.rare_class import ClassOfInterest
-from streamal.learning.features.reports import FieldReport
+from streamal.learning.features.schema_inference import FieldReport
 from streamal.learning.fine_tuning.tuner import TuningReport
 from streamal.learning.novel_share import NoveltyReport
 from streamal.learning.tasks.estimates import Estimate

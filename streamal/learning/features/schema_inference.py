@@ -1,6 +1,7 @@
 """Follows a stream's fields, and keeps an encoder that fits what they are now taken for."""
 
 from collections.abc import Container, Hashable, Sequence
+from dataclasses import dataclass
 from itertools import chain, islice
 
 from streamal.config.fields import FieldSettings
@@ -9,7 +10,7 @@ from streamal.learning.features.kinds import BOOKKEEPING, OPENERS, Kind
 from streamal.learning.features.layout import Layout, Reading, Table
 from streamal.learning.features.leaks import LeakDetector
 from streamal.learning.features.matrix import FeatureMatrix
-from streamal.learning.features.reports import FieldReport, report_fields
+from streamal.learning.features.paths import folded
 from streamal.learning.features.roles import Role, Roles
 from streamal.learning.features.schema import Schema, SeenField
 from streamal.learning.features.text_weights import (
@@ -22,6 +23,39 @@ from streamal.learning.features.text_weights import (
 )
 from streamal.learning.features.values import is_blank
 from streamal.messages import Example, Target
+
+ENCODER_SUGGESTION = (
+    "text needs far fewer labels with a sentence encoder: pip install 'streamal[text]', "
+    "then add --text-encoder sentence-transformers/all-MiniLM-L6-v2"
+)
+LEAK_SUGGESTION = (
+    "it predicts the label almost perfectly; if it is filled in after the outcome is known, "
+    "add it to exclude_fields"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class FieldReport:
+    name: str
+    type: str
+    used: bool
+    why: str
+    missing: float
+    """The share of rows without a value, estimated from a sample."""
+    likely_leak: bool
+    suggestion: str | None
+
+
+def _listed(parent: SeenField) -> list[SeenField]:
+    """An object is listed as its fields, and a vector as one field."""
+    listed = []
+    for field in parent.members.values():
+        if field.use in OPENERS and field.use is not Kind.VECTOR and field.members:
+            listed += _listed(field)
+        else:
+            listed.append(field)
+    return list(dict.fromkeys(listed))
+
 
 STUDIED_AT_ONCE = 512
 """One new field has every row of its batch studied, so a large batch is cut into parts."""
@@ -74,11 +108,33 @@ class SchemaInference:
 
     def fields(self) -> list[FieldReport]:
         """Each field seen so far, with how it is read and why."""
-        leaks = self._leaks.find(self.encoder.layout)
-        encoder = self.encoder
-        return report_fields(
-            self._schema, leaks, self._embeds, encoder.field_encoders, encoder.text_weights
-        )
+        schema, encoder = self._schema, self.encoder
+        leaks = self._leaks.find(encoder.layout)
+        reports, encoder_of = [], {folded(each.field): each for each in encoder.field_encoders}
+        for field in _listed(schema.root):
+            kind, why = field.verdict
+            if field.role is not Role.FEATURE:
+                why = field.role.value
+            elif field.use and kind in BOOKKEEPING:
+                kind, why = field.use, f"{why}, but it was asked for or is all there is"
+            if (weight := encoder.text_weights.get(field.name, 1)) < 1:
+                why += f", with a weight of {weight:g} until the labels show it to matter more"
+            suggestion = ENCODER_SUGGESTION if field.use is Kind.TEXT and not self._embeds else None
+            if leak := field.name in leaks:
+                suggestion = LEAK_SUGGESTION
+            missing = max(0.0, 1 - field.present / schema.studied)
+            used = field.use is not None and field.role is Role.FEATURE
+            if own := encoder_of.get(folded(field.name)):
+                kind, used = Kind.VECTOR, own.width is not None
+                if own.failures:
+                    suggestion = (
+                        f"its encoder has failed on {own.failures:,} values, "
+                        f"lately with {own.last_failure}"
+                    )
+            reports.append(
+                FieldReport(field.name, kind.value, used, why, missing, leak, suggestion)
+            )
+        return reports
 
     def _follow(self, examples: Sequence[Example]) -> Table | None:
         """Gives the rows' columns, if they were read on the way and are still right."""
