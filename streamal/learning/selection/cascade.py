@@ -112,12 +112,12 @@ class Cascade:
         """Of the decisions as they would be without people: the machine's, or else the model's."""
         return AuditSample(list(self._audits.values()), task).estimate()
 
-    def placeholder(self, id: str, example: Example, model_version: int, now: float) -> Case:
+    def placeholder(self, id: str, example: Example, model_version: int) -> Case:
         """A case for an example that was decided at once, when an answer comes for it after all."""
         unknown = Decision(
             id=id, label=None, decided_by="model", confidence=None, model_version=model_version
         )
-        return self._case(unknown, example, now).model_copy(update={"decision": unknown, "due": 0})
+        return self._case(unknown, example, 0).model_copy(update={"decision": unknown, "due": 0})
 
     # Recording
 

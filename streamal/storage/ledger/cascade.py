@@ -74,7 +74,7 @@ class CascadeRecords:
         """Drop the old ones that no answer can correct."""
         self._sql.execute(
             f"""DELETE FROM cases WHERE id NOT IN (SELECT id FROM items)
-            AND NOT {_WAITS} AND json_extract(state, '$.since') < ?""",
+            AND NOT {_WAITS} AND json_extract(state, '$.due') BETWEEN 1 AND ?""",
             (before,),
         )
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from streamal.messages import Label
 from streamal.storage.database import column, dump
+from streamal.storage.ledger.cascade import CascadeRecords
 from streamal.storage.ledger.store import Ledger
 from streamal.storage.log import wire
 from streamal.storage.log.base import Outgoing
@@ -77,6 +78,7 @@ class Retention:
         return [wire.tombstone(id) for id in ids]
 
     def delete_purged(self, before: float) -> int:
+        CascadeRecords(self._sql).purge(before)
         query = f"DELETE FROM items WHERE purged_at < ? AND NOT {_HAS_LABELS}"
         return self._sql.execute(query, (before,)).rowcount
 
