@@ -56,6 +56,44 @@ def test_todays_model_is_shown_beside_the_served_figure_and_the_users_own_model(
     assert shown is None or shown.labels > today.labels
 
 
+def test_grading_needs_no_reader_and_reading_starts_none(start, monkeypatch):
+    threads, grade = [], evaluator.grade
+
+    def watched(holdout):
+        threads.append(threading.current_thread())
+        return grade(holdout)
+
+    monkeypatch.setattr(evaluator, "grade", watched)
+    (service := start()).submit_labels(history(30))
+    wait_until(lambda: threads)
+    status = wait_until(lambda: not (status := service.status()).evaluating and status)
+    assert (status.evaluation, len(threads)) == (None, 1)
+    assert "audit items" in status.evaluation_reason
+    assert "no audit items" in status.quality.reason
+
+
+def test_outcomes_give_both_models_figures_at_several_cut_offs(served):
+    def kind(row):
+        return "fraud" if row["x"] > 1 else "ok"
+
+    service, url = served(classes="ok,fraud", class_of_interest="fraud", prior_field="score")
+    labels = history(200, 0, kind, source="outcome", sampled=True)
+    for each in labels:
+        each.example["score"] = 0.6 if each.example["y"] > 0 else 0.01
+    feed(service, [each.example for each in labels])
+    service.submit_labels(labels)
+    report = wait_until(lambda: service.status().class_of_interest)
+
+    flagged = [each.label for each in labels if each.example["y"] > 0]
+    (theirs,) = [each for each in report.prior.cut_offs if each.cut_off == 0.5]
+    assert (report.graded_on, report.reason) == ("outcomes", None)
+    assert theirs.precision.value == pytest.approx(flagged.count("fraud") / len(flagged))
+    assert theirs.recall.value == pytest.approx(flagged.count("fraud") / report.cases)
+    assert theirs.flagged.low < len(flagged) / 200 < theirs.flagged.high
+    assert report.model.average_precision.low > report.prior.average_precision.high
+    assert f"{theirs.precision.value:.1%}" in streamal("status", "--url", url)
+
+
 def test_a_useless_model_does_not_inherit_the_figure_of_the_one_before(start):
     label_a_stream(service := start(**AUDITED))
     as_served = service.status().quality.accuracy

@@ -1,6 +1,7 @@
 """What flagging the class of interest at several cut-offs would find, and at what cost."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -134,12 +135,12 @@ def report_on_class(
 
 
 def _spanning(hits: Sequence[Bools], widening: float) -> Estimate | None:
-    """The first of several shares, with an interval that holds all of theirs."""
+    """The mean of several shares, with an interval that holds all of theirs."""
     shares = (share_estimate(each, np.ones(len(each)), widening=widening) for each in hits)
     if not (found := list(filter(None, shares))):
         return None
     ends = {"low": min(each.low for each in found), "high": max(each.high for each in found)}
-    return found[0].model_copy(update=ends)
+    return found[0].model_copy(update=ends | {"value": fmean(each.value for each in found)})
 
 
 def _average_precision(

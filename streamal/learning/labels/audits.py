@@ -104,7 +104,9 @@ class AuditSample:
         self.reason: str | None = None
         """Why these answers give no figure, if they do not."""
         counts = f"{len(self.answered):,} of {len(records):,} audit items have an answer"
-        if len(self.answered) >= FEWEST and self.unknown > MOST_UNKNOWN:
+        if not records:
+            self.reason = "there are no audit items to grade yet"
+        elif len(self.answered) >= FEWEST and self.unknown > MOST_UNKNOWN:
             self.reason = f"{counts}, and {self.selection or 'the later ones have none'}"
         elif effective_count(self.weights) < FEWEST:
             self.reason = f"{counts} from a person or an outcome, which is too few"
