@@ -15,13 +15,13 @@ from pydantic import BaseModel, Field
 
 from streamal.learning.arrays import Bools
 from streamal.learning.features.matrix import FeatureMatrix
-from streamal.learning.likeness import Points, nearest
+from streamal.learning.likeness import Metric, Points, nearest
 from streamal.learning.novelty import Novelty
 from streamal.learning.predictions import Predictions
 from streamal.learning.threads import one_thread
 
-NOVEL, FAMILIAR = 0.7, 0.1
-"""An example counts as novel above the first novelty, and cannot be emerging below the second."""
+NOVEL = 0.7
+"""Above this novelty an example counts as novel."""
 WINDOW, GAP, PAST, STEP = 500, 500, 2000, 100
 """The latest rows, those before them, those that they are compared with, and rows a test."""
 KEPT = WINDOW + GAP + PAST
@@ -80,25 +80,23 @@ class NovelShare:
             [self._tested[1], *fresh] if self._tested[0] == revision else fresh
         )
         self._tested = revision, rows.take(slice(-KEPT, None))
-        levels = novelty(latest := rows.take(slice(-WINDOW, None)))
-        unfit, emerging = unfit[-len(latest) :], 0.0
-        if (before := len(rows) - WINDOW) >= WINDOW:
-            metric = novelty.neighbours.metric
-            past = rows.take(slice(min(max(before - GAP, WINDOW), PAST)))
-            count = math.ceil(math.log(BY_CHANCE, WINDOW / (WINDOW + len(past))))
-            points = Points.of(metric(past)), Points.of(vectors := metric(latest))
-            places, _ = nearest(vectors, points, count + 1)  # a row is its own nearest
-            emerging = float(
-                np.mean((places >= len(past)).all(axis=1) & ((levels > FAMILIAR) | unfit))
-            )
-        # In a stream that always drifts, the latest rows are always alike.
-        is_rising = emerging > EMERGING + 2 * float(np.median(self._earlier))
-        self._earlier.append(emerging)
+        latest = rows.take(slice(-WINDOW, None))
+        share = np.mean((novelty(latest) > NOVEL) | unfit[-len(latest) :])
+        emerging = _emerging(rows, novelty.neighbours.metric) if len(rows) >= 2 * WINDOW else 0.0
         was_rising, alerts = (self.report.is_rising, self.report.alerts) if self.report else (0, 0)
-        is_rising |= bool(was_rising and emerging > EMERGING / 2 + 2 * np.median(self._earlier))
+        # In a stream that always drifts, the latest rows are always alike.
+        bar = max(EMERGING / (2 if was_rising else 1), 3 * float(np.median(self._earlier)))
+        self._earlier.append(emerging)
+        alerts += emerging > bar and not was_rising
         self.report = NoveltyReport(
-            share=np.mean((levels > NOVEL) | unfit),
-            emerging=emerging,
-            is_rising=is_rising,
-            alerts=alerts + (is_rising and not was_rising),
+            share=share, emerging=emerging, is_rising=emerging > bar, alerts=alerts
         )
+
+
+def _emerging(rows: FeatureMatrix, metric: Metric) -> float:
+    """A new kind's first rows would hide its later ones, so a gap lies before the window."""
+    past = rows.take(slice(min(max(len(rows) - WINDOW - GAP, WINDOW), PAST)))
+    count = math.ceil(math.log(BY_CHANCE, WINDOW / (WINDOW + len(past))))
+    latest = metric(rows.take(slice(-WINDOW, None)))
+    places, _ = nearest(latest, [Points.of(metric(past)), Points.of(latest)], count + 1)
+    return float(np.mean((places >= len(past)).all(axis=1)))  # a row is among its own nearest
