@@ -84,6 +84,7 @@ SCENARIOS = {
     "Skip hard items": Scenario(skips=0.8),
     "Wrong one time in ten": Scenario(mistakes=0.1),
     "A machine labeler": Scenario(machine=0.75),
+    "Audits at unequal chances": Scenario(settings={"max_error": "10%"}),
     "A new class": Scenario(partial(clouds, new_after=0.35), drifts=True),
     "A new class, never labelled": Scenario(
         partial(clouds, new_after=0.35), drifts=True, cannot_name="c3"

@@ -1,7 +1,6 @@
 """What flagging the class of interest at several cut-offs would find, and at what cost."""
 
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -26,6 +25,8 @@ from streamal.learning.tasks import Task
 from streamal.learning.tasks.estimates import Estimate, share_estimate
 
 CUT_OFFS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9)
+ODDS_FACTORS = (1.0, 1.5, 1 / 1.5)
+"""A fold's model ranks as the live one does, but its odds may be off by such a factor."""
 
 
 class CutOff(BaseModel):
@@ -101,46 +102,59 @@ def report_on_class(
     # People are shown the likeliest cases, so recall lies between having theirs and not.
     is_outcome = np.array(list(map(has_outcome, cases)), bool)
 
-    def ranking(guesses: Guesses, latest: Sequence[Guesses], widening: float) -> Ranking:
+    def ranking(
+        guesses: Guesses, latest: Sequence[Guesses], widening: float, factors: Sequence[float]
+    ) -> Ranking:
         scores, of_cases = (
             np.array([guesses.get(item.id, Guess()).interest for item in items])
             for items in (graded.items, cases)
         )
-        of_stream = [np.array([guess.interest for guess in each.values()]) for each in latest]
-        cut_offs = [
-            CutOff(
+        of_stream = np.array([[guess.interest for guess in each.values()] for each in latest])
+
+        def share(hits: Bools | Floats) -> Estimate | None:
+            return share_estimate(hits, np.ones(len(hits)), widening=widening)
+
+        def cut_off(at: float) -> CutOff:
+            near = [at * each / (1 - at + at * each) for each in factors]
+            recalls = [
+                share(some >= each) for some in (of_cases, of_cases[is_outcome]) for each in near
+            ]
+            flagged = [share(np.mean(of_stream >= each, axis=0)) for each in near if latest]
+            return CutOff(
                 cut_off=at,
-                precision=sample.precision(scores >= at, is_true, widening),
-                recall=_spanning([of_cases >= at, of_cases[is_outcome] >= at], widening)
-                or sample.recall(scores >= at, is_true, widening),
-                flagged=_spanning([each >= at for each in of_stream], widening),
+                precision=_spanning(
+                    sample.precision(scores >= each, is_true, widening) for each in near
+                ),
+                recall=_spanning(recalls)
+                or _spanning(sample.recall(scores >= each, is_true, widening) for each in near),
+                flagged=_spanning([*flagged, *(share(row >= at) for row in of_stream)]),
             )
-            for at in CUT_OFFS
-        ]
+
         average = None if reason else _average_precision(sample, scores, is_true, widening)
-        return Ranking(average_precision=average, cut_offs=cut_offs)
+        return Ranking(average_precision=average, cut_offs=list(map(cut_off, CUT_OFFS)))
 
     prior = None
     if settings.prior_field is not None:
         theirs = prior_guesses(settings, task, [*graded.items, *cases])
-        prior = ranking(theirs, [prior_guesses(settings, task, recent)], 1)
+        prior = ranking(theirs, [prior_guesses(settings, task, recent)], 1, [1])
     return ClassOfInterest(
         name=task.classes_of(name)[0],
         graded_on=graded.graded_on,
         cases=len(cases) or int(is_true.sum()),
         reason=reason,
-        model=ranking(guesses, [guesses_of(each, task, name) for each in streams], widening),
+        model=ranking(
+            guesses, [guesses_of(each, task, name) for each in streams], widening, ODDS_FACTORS
+        ),
         prior=prior,
     )
 
 
-def _spanning(hits: Sequence[Bools], widening: float) -> Estimate | None:
-    """The mean of several shares, with an interval that holds all of theirs."""
-    shares = (share_estimate(each, np.ones(len(each)), widening=widening) for each in hits)
-    if not (found := list(filter(None, shares))):
+def _spanning(estimates: Iterable[Estimate | None]) -> Estimate | None:
+    """The first, with an interval that holds all of theirs."""
+    if not (found := list(estimates)) or (first := found[0]) is None:
         return None
-    ends = {"low": min(each.low for each in found), "high": max(each.high for each in found)}
-    return found[0].model_copy(update=ends | {"value": fmean(each.value for each in found)})
+    ends = [end for each in found if each for end in (each.low, each.high)]
+    return first.model_copy(update={"low": min(ends), "high": max(ends)})
 
 
 def _average_precision(

@@ -175,7 +175,7 @@ class AuditSample:
     def _selection(self, is_asked: Bools) -> str | None:
         if is_asked.sum() < FEWEST:
             return "nearly all are outcomes, which may have come for one class only"
-        rows = np.flatnonzero(is_asked | self.is_open)
+        rows = np.flatnonzero(is_asked | self.is_open).tolist()
         records, was_answered = [self.records[row] for row in rows], is_asked[rows]
         truths = Counter(each.truth for each in records if each.truth is not None)
         if max(truths.values()) >= ONE_SIDED * truths.total() and was_answered.mean() < 0.5:
