@@ -234,8 +234,8 @@ class Engine:
             return self._cascade.take()
 
     def placeholders(self, examples: Iterable[tuple[str, Example]]) -> list[Outgoing]:
-        version, now = self._loop.pipeline.version, self.clock()
-        return [case_record(self._cascade.placeholder(*each, version, now)) for each in examples]
+        version = self._loop.pipeline.version
+        return [case_record(self._cascade.placeholder(*each, version)) for each in examples]
 
     def cascade_figures(self) -> dict[str, Any]:
         with self._reading():
