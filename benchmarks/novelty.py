@@ -1,9 +1,10 @@
 """Kinds of example that were never labelled: their probabilities, their novelty and the alert.
 
-python -m benchmarks.novelty DATA_FOLDER [intents] [tables] [alert] [--seeds N]
+python -m benchmarks.novelty DATA_FOLDER [intents] [tables] [alert] [rare] [--seeds N]
 """
 
 import argparse
+from collections import Counter
 from itertools import product
 from pathlib import Path
 
@@ -95,8 +96,36 @@ def alert(data: Path, seeds: int) -> pd.DataFrame:
     )
 
 
+def labels_until_found(path: Path, seed: int) -> int:
+    """A class has 2% of 800 rows, of which 80 get a label. At random this is 40 on average."""
+    (wanted,), rows = by_class(path, 1, seed)
+    counts, rng = Counter(row["label"] for row in rows), np.random.default_rng(seed)
+    wanted = min(counts, key=counts.get) if len(counts) == 2 else wanted
+    sides = [
+        (row for row in rows if row["label"] != wanted),
+        (row for row in rows if row["label"] == wanted),
+    ]
+    stream = [next(sides[each]) for each in (rng.random(800) < 0.02).tolist()]
+    learner, count = ActiveLearner(budget=0.1, seed=seed), 0
+    for at in range(0, 800, 20):
+        for query in learner.observe(stream[at : at + 20], range(at, at + 20)).queries:
+            count += 1
+            if stream[int(query.id)]["label"] == wanted:
+                return count
+            learner.label(query.id, "other")
+    return count + 1
+
+
+def rare(data: Path, seeds: int) -> pd.DataFrame:
+    names = "banking77", "sms_spam", "mammography", "pendigits", "adult"
+    return pd.DataFrame(
+        {"case": name, "labels": labels_until_found(data / f"{name}.csv.gz", seed)}
+        for name, seed in product(names, range(8 * seeds))
+    )
+
+
 def main() -> None:
-    cases = {each.__name__: each for each in (intents, tables, alert)}
+    cases = {each.__name__: each for each in (intents, tables, alert, rare)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cases", nargs="*", default=list(cases))

@@ -82,7 +82,7 @@ class Neighbours:
     def doubt(self, distances: Floats) -> Floats:
         """The chance that the labels say nothing of a text. It is 1 halfway to an unrelated one."""
         far = min(self.far, 0.9)
-        mild = MILD_DOUBT * np.clip(10 * (self.novelty(distances) - 0.35), 0, 1)
+        mild = MILD_DOUBT * np.clip(10 * (self.novelty(distances) - 0.45), 0, 1)
         return np.asarray(np.clip(2 * (distances - far) / (1 - far), mild, 1))
 
 
