@@ -13,6 +13,10 @@ from streamal.errors import StreamalError
 from streamal.learning.fine_tuning.job import Job, Result, train_in_line
 
 LOOK_SECONDS, LOWEST_PRIORITY = 0.25, 19
+_LIMITS = {
+    "OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // 2, 1)),
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "384",  # compiled kernels, of about a megabyte each
+}
 
 _one_at_a_time = threading.Lock()
 
@@ -34,7 +38,7 @@ def train_in_process(look: Callable[[], None], job: Job) -> Result:
 
 def _run(job: bytes, look: Callable[[], None]) -> Result | str:
     command, pipe = [sys.executable, "-P", "-m", __name__, str(os.getpid())], subprocess.PIPE
-    variables = {"OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // 2, 1))} | dict(os.environ)
+    variables = _LIMITS | dict(os.environ)
     with (
         subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=variables) as child,
         ThreadPoolExecutor(1) as talker,

@@ -101,8 +101,11 @@ def _trainable(model: SentenceTransformer, name: str) -> dict[str, Parameter]:
 
 
 def _embed(model: SentenceTransformer, texts: Sequence[list[int]]) -> Tensor:
-    ids = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, texts)), batch_first=True)
-    mask = torch.arange(ids.shape[1]) < torch.tensor(list(map(len, texts)))[:, None]
+    longest = max(map(len, texts))
+    # A kernel is compiled and kept for each shape, so fewer shapes save time and memory.
+    length = max(min(longest + -longest % 4, model.max_seq_length), longest)
+    ids = torch.tensor([each + [0] * (length - len(each)) for each in texts])
+    mask = torch.arange(length) < torch.tensor(list(map(len, texts)))[:, None]
     inputs = {"input_ids": ids.to(model.device), "attention_mask": mask.long().to(model.device)}
     with torch.autocast(model.device.type, torch.bfloat16, enabled=_has_bfloat16(model.device)):
         vectors = model(inputs)["sentence_embedding"]
