@@ -42,7 +42,7 @@ def train(job: Job) -> Result:
             for each in (job.outputs, job.weights / job.weights.mean())
         )
         vectors = torch.empty(len(outputs), _embed(model, job.tokens[:1]).shape[1]).to(outputs)
-        for rows in _parts(job.tokens, np.argsort(list(map(len, job.tokens)), kind="stable")):
+        for rows in _parts(job.tokens, np.argsort(list(map(len, job.tokens)), kind="stable").tolist()):
             vectors[rows] = _embed(model, [job.tokens[row] for row in rows])
         slopes, offsets = map(Parameter, _first_head(vectors, outputs, weights, job.activation))
     groups = [
@@ -115,7 +115,7 @@ def _embed(model: SentenceTransformer, texts: Sequence[list[int]]) -> Tensor:
 def _has_bfloat16(device: torch.device) -> bool:
     """Where the hardware lacks it, it is far slower than single precision."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
@@ -161,5 +161,5 @@ def _parts(tokens: list[list[int]], rows: Sequence[int]) -> Iterator[list[int]]:
         if part and longest * (len(part) + 1) > TOKENS_AT_ONCE:
             yield part
             part, longest = [], len(tokens[row])
-        part.append(int(row))
+        part.append(row)
     yield part

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field
 
 from streamal.config.learner import LearnerSettings
 from streamal.errors import SettingsError, StreamalError
+from streamal.learning.arrays import Floats
 from streamal.learning.features.embeddings import TextEncoder
 from streamal.learning.features.model_folder import QUANTISED
 from streamal.learning.fine_tuning.job import Job, Train, train_in_line
@@ -170,7 +171,8 @@ def _next_round(
         labels, keys, is_new = labels.where(is_taken), keys[is_taken], is_new[is_taken]
         total = int(FIRST_PART * total)
     texts, width = texts_in(labels.features), likelihood.width(len(task.classes), labels.targets)
-    learned, logged, forecasts = np.unique(keys), keys[:0], np.empty((0, width))
+    learned, logged = np.unique(keys), keys[:0]
+    forecasts: Floats = np.empty((0, width))
     if last:
         rows = np.flatnonzero(is_new)[-LOGGED:]
         new = last.member.forecast([texts[row] for row in rows])
