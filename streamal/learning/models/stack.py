@@ -276,10 +276,10 @@ class Stack(Model):
     def _adopt(self, fitted: tuple[Members, Pool]) -> None:
         """Tuned weights that were replaced meanwhile must not come back with a weighing."""
         self._members, pool = fitted
-        if pool.batch and TUNED in pool.names:
+        if (batch := pool.batch) and TUNED in pool.names:
             if self._tuned is None:
                 pool = Pool(self._likelihood)
             else:
-                members = *pool.batch.members[:-1], self._tuned.aligned(self._classes).member
-                pool = replace(pool, batch=replace(pool.batch, members=members))
+                members = *batch.members[:-1], self._tuned.aligned(self._classes).member
+                pool = replace(pool, batch=replace(batch, members=members))
         self._pool = pool
