@@ -42,7 +42,9 @@ def train(job: Job) -> Result:
             for each in (job.outputs, job.weights / job.weights.mean())
         )
         vectors = torch.empty(len(outputs), _embed(model, job.tokens[:1]).shape[1]).to(outputs)
-        for rows in _parts(job.tokens, np.argsort(list(map(len, job.tokens)), kind="stable").tolist()):
+        for rows in _parts(
+            job.tokens, np.argsort(list(map(len, job.tokens)), kind="stable").tolist()
+        ):
             vectors[rows] = _embed(model, [job.tokens[row] for row in rows])
         slopes, offsets = map(Parameter, _first_head(vectors, outputs, weights, job.activation))
     groups = [
