@@ -9,7 +9,7 @@ from streamal.config.learner import LearnerSettings
 from streamal.learning.arrays import Floats
 from streamal.learning.cutoffs import KEPT_AUDITS
 from streamal.learning.features.schema_inference import SchemaInference
-from streamal.learning.features.window import Row
+from streamal.learning.features.window import RECENT, Row
 from streamal.learning.fine_tuning.job import Train, train_in_line
 from streamal.learning.fine_tuning.tuner import Tuner
 from streamal.learning.labels.items import Change, Item
@@ -85,7 +85,11 @@ class Holdout:
         """The latest rows of the stream, less the taught examples that stand in for more."""
         rows = {id or f"(row {place})": row for place, (id, row) in enumerate(self.recent)}
         for item in self.store.items(list(rows)):
-            if item.query is None and item.answer and item.answer.source == "person":
+            if item.query or item.is_sampled or (answer := item.answer) is None:
+                continue
+            # An outcome that found its example in the stream has that example's time.
+            is_from_a_file = item.seen_at == answer.at and len(self.recent) < RECENT
+            if answer.source == "person" or is_from_a_file:
                 del rows[item.id]
         return [Item(id, example) for id, example in rows.items()]
 
