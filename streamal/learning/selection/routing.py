@@ -80,15 +80,15 @@ class CallBudget:
 
 
 def doubts_of(batch: ScreenedBatch, served: Served, settings: LearnerSettings) -> Floats:
-    """The strategy's cheap scores, or else the chance of an error.
-
-    Those scores say nothing of a pinned model's errors, or of a class's own cut-off.
-    """
-    made, confident = served.predictions.made, served.predictions.confident
-    is_pinned = served.unpinned is not None and served.predictions.probabilities is not None
-    has_cutoff = settings.class_of_interest and (settings.min_precision or not settings.costs)
-    by_error = (is_pinned or has_cutoff) and not settings.strategy
-    doubts = 1 - served.predictions.confidence if by_error else batch.screens.astype(float)
+    """How close the predicted class's rival is, or else the strategy's cheap score."""
+    predictions, doubts = served.predictions, batch.screens.astype(float)
+    made, confident, shares = predictions.made, predictions.confident, predictions.probabilities
+    is_plain = not (settings.strategy or settings.costs or predictions.distribution.is_multilabel)
+    if is_plain and shares is not None and shares.shape[1] > 1:
+        second, first = np.partition(shares, -2, axis=1)[:, -2:].T
+        # Past its cut-off, the class of interest is predicted even if it is not the likeliest.
+        rival = np.where(first > predictions.confidence + 1e-6, first, second)
+        doubts = 1 + rival - predictions.confidence
     doubts = np.where(made, doubts, np.max(doubts, where=made, initial=1))
     return doubts if confident is None else np.where(confident, -np.inf, doubts)
 
