@@ -123,7 +123,7 @@ def groups(rows: Vectors, classes: Sequence[str]) -> list[Ints]:
     )
     within = known[is_same].mean() if is_same.any() else 0.5
     between = known[~is_same].mean() if not is_same.all() else 1
-    places = np.ones(count)
+    places: Ints = np.ones(count, np.intp)
     if count > 1:
         tree = linkage(squares[np.triu_indices(count, 1)], "average")
         places = fcluster(tree, within + WIDTH * (between - within), "distance")

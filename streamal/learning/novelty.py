@@ -180,7 +180,9 @@ class Novelty:
 
     @classmethod
     def restore(cls, state: State) -> "Novelty":
-        return cls(**state | {"base": state["base"] and from_state(Neighbours, state["base"])})
+        base = from_state(Neighbours, state["base"]) if state["base"] else None
+        shares, labels = (np.array(state[name], float) for name in ("shares", "labels"))
+        return cls(base, shares, labels, bool(state["doubts_text"]), bool(state["knows_blank"]))
 
     def _distances(self, rows: FeatureMatrix) -> Floats:
         distances = _distances(self.neighbours.metric(rows), self.neighbours.points)
@@ -195,8 +197,9 @@ class NoveltyTrainer:
         self._rng, self._doubts_text = np.random.default_rng([seed, 2]), doubts_text
         self._stream, self._admitted = Reservoir(PROBES, self._rng.spawn(1)[0]), 0
         self._sample = _Sample(FeatureMatrix(), np.empty((0, 0)), FeatureMatrix())
-        self._newer, self._targets, self._lots = FeatureMatrix(), np.empty((0, 0)), np.empty(0)
-        self._predicted, self._rows, self._labels = np.empty(0), 0.0, 0
+        self._newer, self._lots, self._rows, self._labels = FeatureMatrix(), np.empty(0), 0.0, 0
+        self._targets: Floats = np.empty((0, 0))
+        self._predicted: Floats = np.empty(0)
 
     def observe(self, rows: FeatureMatrix) -> None:
         """See unlabeled rows."""
@@ -264,7 +267,7 @@ def _stacked(*tables: Floats) -> Floats:
 
 
 def _is_blank(rows: FeatureMatrix) -> Bools:
-    is_blank: Bools = np.isnan(rows.numbers[:, :1]).all(axis=1)
+    is_blank = np.asarray(np.isnan(rows.numbers[:, :1]).all(axis=1))
     if rows.tokens is not None:
         is_blank &= np.diff(rows.tokens.indptr) == 0
     if is_blank.any():

@@ -148,7 +148,9 @@ class Insights:
             if (shares := batch.probabilities) is None:
                 return np.asarray(batch.distribution.values)
             chosen = np.isin(batch.classes, names)
-            return shares[:, chosen].mean(axis=1) if names else 1 - shares.max(axis=1, initial=0)
+            if not names:  # of several classes, none was predicted
+                return np.asarray(1 - shares.max(axis=1, initial=0))
+            return np.asarray(shares[:, chosen].mean(axis=1))
 
         tried = np.concatenate(list(map(support, self._search.predictions(trials))))
         own = support(predicted)[0]

@@ -189,7 +189,7 @@ def choose_strategy(
     return fitting[name].by_density(power) if power else fitting[name]
 
 
-def _own(given: Any) -> Strategy:
+def _own(given: Strategy | Score) -> Strategy:
     """A function of a batch, or a `Strategy` that also says what it needs."""
     if not isinstance(given, Strategy):
         given = Strategy(getattr(given, "__name__", type(given).__name__), given)
@@ -197,7 +197,8 @@ def _own(given: Any) -> Strategy:
         raise SettingsError(f"a strategy cannot be named {given.name}, which is a query's reason")
     needs = frozenset(given.needs)
     screen = given.screen or (doubt if needs - {Capability.PROBABILITIES} else None)
-    score, screen = (each and partial(_guarded, given.name, each) for each in (given.score, screen))
+    score = partial(_guarded, given.name, given.score)
+    screen = partial(_guarded, given.name, screen) if screen else None
     return replace(given, score=score, needs=needs, screen=screen)
 
 

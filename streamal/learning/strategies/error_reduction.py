@@ -31,7 +31,7 @@ def error_reduction(batch: AcquisitionInput) -> Floats:
         posterior.variance / (posterior.variance + posterior.noise),
         sigma_optimality(batch),
     )
-    return np.maximum(odd, typical / (typical.max() or 1) * odd.max())
+    return np.asarray(np.maximum(odd, typical / (typical.max() or 1) * odd.max()))
 
 
 def _error_share(batch: AcquisitionInput) -> Floats:
