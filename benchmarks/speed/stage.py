@@ -1,5 +1,6 @@
-"""One run's topics, with a labeler who answers at once."""
+"""One run's topics, with a labeler who answers at once, or at a set rate."""
 
+import math
 import threading
 import time
 import uuid
@@ -26,8 +27,8 @@ TOPICS = {
 
 
 class Stage:
-    def __init__(self, brokers: str, stream: Stream) -> None:
-        self.brokers, self.stream = brokers, stream
+    def __init__(self, brokers: str, stream: Stream, answers_a_second: float = math.inf) -> None:
+        self.brokers, self.stream, self._pause = brokers, stream, 1 / answers_a_second
         self.prefix = f"speed-{uuid.uuid4().hex[:8]}"
         self.asked: dict[str, float] = {}
         """When each query became readable, by `time.monotonic`."""
@@ -108,6 +109,7 @@ class Stage:
                     id = orjson.loads(record.value())["id"]
                     self.asked[id] = time.monotonic()
                     self.send("labels", {"id": id, "label": self.stream.truths[int(id)]})
+                    self._done.wait(self._pause)
 
     @contextmanager
     def _reader(self, name: str, tells_of_end: bool = False):

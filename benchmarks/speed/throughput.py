@@ -8,6 +8,7 @@ the other side's CPU time by streamal's, for each pair that was run.
 """
 
 import argparse
+import math
 import sys
 import tempfile
 import time
@@ -30,11 +31,15 @@ SIDES = {
     "kafka-python loop": ("kafka-python", 1, False),
     "confluent-kafka loop": ("confluent-kafka", 1, False),
     "streamal, two replicas": ("streamal", 2, False),
+    "streamal, slow labelers": ("streamal", 1, False),
+    "kafka-python loop, slow labelers": ("kafka-python", 1, False),
     "streamal, predictions": ("streamal", 1, True),
     "kafka-python loop, predictions": ("kafka-python", 1, True),
 }
 PAIRS = [
     (0.05, "kafka-python loop", "streamal"),
+    (0.05, "kafka-python loop, slow labelers", "streamal, slow labelers"),
+    (0.05, "kafka-python loop, predictions", "streamal, predictions"),
     (0.001, "kafka-python loop", "streamal"),
     (0.001, "kafka-python loop, predictions", "streamal, predictions"),
     (0.001, "confluent-kafka loop", "streamal"),
@@ -42,6 +47,8 @@ PAIRS = [
 ]
 """The budget, the side whose CPU time is divided, and the side that it is divided by."""
 MOST_RECORDS, MOST_LABELS = 300_000, 5000
+SLOW_ANSWERS = 20
+"""Those of slow labelers in a second."""
 CPU = "CPU µs/example"
 
 
@@ -64,7 +71,8 @@ def measure(brokers: str, stream: Stream, side: str, budget: float) -> dict:
     (kind, replicas, predictions), count = SIDES[side], len(stream.examples)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        stage = stack.enter_context(Stage(brokers, stream))
+        rate = SLOW_ANSWERS if side.endswith("slow labelers") else math.inf
+        stage = stack.enter_context(Stage(brokers, stream, rate))
         processes, clients = [], []
         for replica in range(replicas):
             process, http = launch(stage, folder / str(replica), kind, predictions, budget)
@@ -83,7 +91,11 @@ def measure(brokers: str, stream: Stream, side: str, budget: float) -> dict:
         for process in processes:
             process.resume()
         names = ("streamal_examples_total", "examples_total")
-        wait_until(lambda: sum(metric(http, *names) for http in clients) >= count, "the end", 600)
+        while (done := sum(metric(http, *names) for http in clients)) < count:
+            if (elapsed := time.monotonic() - began) > 600:
+                raise TimeoutError(f"only {done} of {count} examples were scored")
+            # Looking costs the process CPU time, so look seldom until the end is near.
+            time.sleep(min(max(elapsed * (count - done) / max(done, 1) / 2, 0.05), 2))
         seconds, cpu = time.monotonic() - began, sum(map(cpu_seconds, processes))
         return {
             CPU: (cpu - start_up) / count * 1e6,

@@ -22,8 +22,11 @@ class SelectionParams(Section):
     most_labels_at_once: int = Field(
         64, ge=1, description="The same, once labels are many or for a cheap strategy"
     )
-    backlog_labels: int = Field(
-        2, ge=1, description="In a backlog, picks wait for this many; more costs accuracy in drift"
+    rationed_share: float = Field(
+        0.02, ge=0, description="In a backlog, the share of the examples that is scored in full"
+    )
+    long_queue: int = Field(
+        1000, ge=0, description="The same holds for queries that will wait behind so many others"
     )
     pending: int = Field(100, ge=0, description="The newest open queries that count as answered")
     waiting_audits: int = Field(16, ge=1, description="The audit items that may wait for budget")

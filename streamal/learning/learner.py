@@ -68,7 +68,7 @@ class ActiveLearner:
     ) -> Outcome:
         """Predict a batch and choose what to ask. `times` say when each example happened.
 
-        `is_backlog` promises that more batches follow at once, so a few queries may wait for them.
+        `is_backlog` says that more batches are waiting, so most picks go by the cheap score alone.
         """
         (rows, ids), now = self._rows(examples, ids), self._clock()
         times = [now] * len(rows) if times is None else as_column(times, len(rows), "times")

@@ -101,11 +101,6 @@ class Engine:
         """The latest one. It never changes, so it may be used without the lock."""
         return self._loop.schema.encoder
 
-    @property
-    def batch_labels(self) -> int:
-        """See `Model.batch_labels`. It is one number, so it may be read without the lock."""
-        return self._loop.pipeline.model.batch_labels
-
     def close(self) -> None:
         with self._writing():
             self._ledger.close()

@@ -32,7 +32,7 @@ TURN_SECONDS = 0.05
 """Polls are sized to hold the engine's lock about this long, so that labels need not wait."""
 SMALLEST_POLL, LARGEST_POLL = 256, 8192
 ENCODING_SECONDS = 1.0
-QUERIES_A_POLL = 16
+QUERIES_A_POLL = 100
 """A poll is scored before its queries are answered, so under drift it must not ask many."""
 BACKLOG = 1000
 """With this many records unread, another batch is sure to follow at once."""
@@ -238,10 +238,9 @@ class ExampleConsumer:
         self._most = max(int(min(by_time, by_size)), 1)
 
     def _resize(self, count: int, seconds: float, asked: int) -> None:
-        most_asked = max(QUERIES_A_POLL, 2 * self._replica.engine.batch_labels)
-        if seconds > 2 * TURN_SECONDS or asked > 2 * most_asked:
+        if seconds > 2 * TURN_SECONDS or asked > 2 * QUERIES_A_POLL:
             self._limit = max(self._limit * 3 // 4, SMALLEST_POLL)
-        elif seconds < TURN_SECONDS / 2 and count == self._limit and asked < most_asked:
+        elif seconds < TURN_SECONDS / 2 and count == self._limit and asked < QUERIES_A_POLL:
             self._limit = min(self._limit * 2, LARGEST_POLL)
 
     def _ask_when_idle(self) -> None:

@@ -15,6 +15,7 @@ from streamal.storage.log.base import FOLLOWED_AT_ONCE, JOINED, Outgoing, Record
 
 PROBE_SECONDS = 1.0
 CHECK_SECONDS = 5.0
+NOVELTY_SHARE = 0.02
 PURGE_SECONDS = 600.0
 PURGE_GRACE = 3600.0
 """How long a purged query's example stays in the ledger, in case a label is already on its way."""
@@ -29,7 +30,7 @@ class Maintenance:
         self._outcomes = replica.kept and Outcomes(replica, replica.kept)
         self._tidying = threading.Lock()
         self._tidied_at: Mapping[Topic, int] = {}
-        self._next_check = self._purged_at = 0.0
+        self._next_check = self._next_test = self._purged_at = 0.0
 
     def run(self) -> None:
         replica = self._replica
@@ -55,7 +56,7 @@ class Maintenance:
         if not replica.wait_until_read({topic: ends[topic] for topic in JOINED}, patience):
             return False
         with self._tidying:
-            replica.engine.test_novelty()
+            self._test_novelty()
             if self._outcomes:
                 self._outcomes.join_waiting()
                 self._outcomes.expire()
@@ -70,6 +71,13 @@ class Maintenance:
             if not 0 <= replica.clock() - self._purged_at < interval:
                 self._purge()
         return True
+
+    def _test_novelty(self) -> None:
+        """It rests for so long that it takes little of the time, however fast examples come."""
+        if time.monotonic() >= self._next_test:
+            began = time.thread_time()
+            self._replica.engine.test_novelty()
+            self._next_test = time.monotonic() + (time.thread_time() - began) / NOVELTY_SHARE
 
     def _repair(self, topic: Topic, missing: Callable[[Join], list[Outgoing]]) -> None:
         """Send what a topic lacks, for a new replica to reach this ledger's items and erasures."""

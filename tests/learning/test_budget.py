@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from streamal import ActiveLearner
 from streamal.errors import SettingsError
+from streamal.learning.pipeline import Pipeline
 from streamal.messages import Label
 from tests.learning.streams import (
     Clock,
@@ -274,14 +275,30 @@ def test_a_back_fill_leaves_room_for_fresh_examples():
     assert_spent(len(feed(learner, doubts(rng.random(500), 10_000))), 50)
 
 
-def test_queries_held_during_a_backlog_come_out_at_its_end():
+def test_a_backlog_spends_the_budget_on_its_most_doubtful_examples():
     learner = scripted(budget="1%", audit_share=0)
-    *early, last = batches(doubts(np.random.default_rng(0).random(2000)), 100)
-    rounds = [learner.observe(batch, is_backlog=True).queries for batch in early]
-    assert {len(queries) for queries in rounds} == {0, 2}
-    asked = [query for queries in rounds for query in queries] + learner.observe(last).queries
+    rows = batches(doubts(np.random.default_rng(0).random(2000)), 200)
+    asked = [query for batch in rows for query in learner.observe(batch, is_backlog=True).queries]
     assert len(asked) == 20
     assert min(query.example["doubt"] for query in asked) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("is_backlog", "long_queue", "is_rationed"),
+    [(True, 1000, True), (False, 20, True), (False, 1000, False)],
+)
+def test_few_examples_are_scored_in_full_in_a_backlog_or_behind_a_long_queue(
+    is_backlog, long_queue, is_rationed, monkeypatch
+):
+    learner = ActiveLearner(model_params={"selection": {"long_queue": long_queue}})
+    rows = [{"x": x} for x in np.random.default_rng(0).normal(size=8050).tolist()]
+    learner.teach(rows[:50], [row["x"] > 0 for row in rows[:50]])
+    examined, examine = [], Pipeline.examine
+    monkeypatch.setattr(Pipeline, "examine", lambda *a: examined.append(len(a[1])) or examine(*a))
+    for batch in batches(rows[50:], 500):
+        learner.observe(batch, is_backlog=is_backlog)
+    assert_spent(learner.stats.asked, 400)
+    assert (0 < sum(examined) < 0.1 * 8000) == is_rationed
 
 
 @pytest.mark.parametrize("has_labels", [False, True])

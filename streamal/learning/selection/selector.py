@@ -47,6 +47,8 @@ class Selector:
         self._rule = build_rule(settings, self._rng)
         self._is_rate = not isinstance(self.budget, ShareBudgetManager)
         self._cut, self._screened_with = 0.0, 0
+        self._allowance = math.inf
+        """How many candidates may be scored in full. Without it, picks go by the cheap score."""
         self._audits: deque[tuple[Candidate, Audit]] = deque()
         self._shortlist = Shortlist(self._rng)
 
@@ -64,8 +66,10 @@ class Selector:
         if not (batch.position or round.pipeline.labels or round.open_queries):
             self.budget.advance()  # a model that knows nothing has no reason to wait
         params = self._params
+        is_rationed = is_backlog or (round.open_queries > params.long_queue and not self._is_rate)
+        self._allowance = self._allowance if is_rationed else math.inf
         labels = params.most_labels_at_once
-        if self._strategy.screen:
+        if self._strategy.screen and not is_rationed:
             labels = min(max(round.pipeline.labels // PART_DIVISOR, params.labels_at_once), labels)
         size = math.ceil(min(self.budget.rows_worth(labels), len(batch)))
         for start in range(0, len(batch), size):
@@ -73,12 +77,16 @@ class Selector:
             self._earn(part, round)
             self._draw_audits(part, served, start, round)
             self._ask_audits(round)
+            if is_rationed:
+                earned = self._allowance + params.rationed_share * len(part)
+                self._allowance = min(earned, self._breadth(labels))
             if self.picks:
-                self._select_among(part, round, is_backlog)
+                self._select_among(part, round)
 
     def idle(self, round: Round) -> None:
         """Spend what time alone has earned."""
         if self._is_rate and self._shortlist:
+            self._allowance = math.inf
             self.budget.earn(0, round.now, self._pace(self._shortlist.best(1)[0].seen_at, round))
             self._ask_audits(round)
             self._ask_best(int(self.budget.credit), round)
@@ -116,7 +124,7 @@ class Selector:
         share = self._params.backfill_share if age > settings.query_ttl else 1
         return min(max(2 * (1 - round.open_queries / (share * settings.max_open_queries)), 0), 1)
 
-    def _select_among(self, batch: ScreenedBatch, round: Round, is_backlog: bool) -> None:
+    def _select_among(self, batch: ScreenedBatch, round: Round) -> None:
         budget = self.budget
         if budget.labels_per_example >= 1 and not self._is_rate:
             for row, score in enumerate(batch.screens.tolist()):  # the budget is every example
@@ -124,9 +132,6 @@ class Selector:
             budget.credit = 0
             return
         self._update_shortlist(batch, round)
-        can_wait = is_backlog and not (self._is_rate or self._rule)
-        if can_wait and budget.credit < self._params.backlog_labels:
-            return
         reserve = 0.0
         if self._rule is not None:
             self._follow(self._rule, batch, round)
@@ -176,7 +181,10 @@ class Selector:
         wait = params.search_horizon if self._strategy.is_search else params.horizon
         least_earned = budget.earned - max(wait, budget.credit)
         self._shortlist.keep(lambda each: each.position >= oldest or each.earned > least_earned)
-        self._shortlist.offer(batch.screens, max(horizon, self._breadth(budget.credit)), unasked)
+        capacity = max(horizon, self._breadth(budget.credit))
+        if not (self._is_rate or self._may_examine(budget.credit)):
+            capacity = math.ceil(max(budget.credit, 0) + BANK)
+        self._shortlist.offer(batch.screens, capacity, unasked)
 
     def _follow(self, rule: Rule, batch: ScreenedBatch, round: Round) -> None:
         budget, pipeline, scores = self.budget, round.pipeline, batch.screens
@@ -218,7 +226,8 @@ class Selector:
             return
         encode, examined, tried = pipeline.encoder.encode, None, set()
         picks: Iterator[tuple[int, float]] = enumerate(each.screen for each in candidates)
-        if strategy.screen:
+        if strategy.screen and self._may_examine(count):
+            self._allowance -= len(candidates)
             pending = encode(round.newest_examples(self._params.pending))
             features = encode([each.example for each in candidates])
             examined = pipeline.examine(features, pending, strategy.needs)
@@ -238,6 +247,9 @@ class Selector:
                 if self.ask(candidate, score, round, each):
                     self._cut, count = round.queries[candidate.position].score, count - 1
         shortlist.keep(lambda each: each.position not in tried)
+
+    def _may_examine(self, labels: float) -> bool:
+        return self._allowance >= self._breadth(min(int(labels), self._params.most_labels_at_once))
 
     def _breadth(self, labels: float) -> int:
         """How many candidates to score in full, to pick this many `labels`."""
