@@ -41,7 +41,9 @@ class Serving:
     def __init__(self, settings: LearnerSettings, earlier: "Serving | None" = None) -> None:
         """A model that was pinned `earlier` is not read from its file again."""
         saved = earlier.pinned.saved if earlier and earlier.pinned else None
-        self.pinned = PinnedModel(settings, saved) if settings.pinned_model else None
+        self.pinned: PinnedModel | None = (
+            PinnedModel(settings, saved) if settings.pinned_model else None
+        )
         self._live = Cutoffs(settings)
         self.cutoffs = self.pinned.cutoffs if self.pinned else self._live
         """Those of the model that serves."""

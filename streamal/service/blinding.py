@@ -48,8 +48,8 @@ class Blinding:
         chances, prediction = query.probabilities, query.prediction
         predicted = prediction if isinstance(prediction, list | tuple) else [prediction]
         ranked = sorted(
-            chances.keys() - {NONE_OF_THESE},
-            key=lambda name: (name not in predicted, -chances[name], name),
+            (name for name in chances if name != NONE_OF_THESE),
+            key=lambda name: (name not in predicted, -chances[name]),
         )
         return Guess(
             prediction=prediction,

@@ -43,8 +43,8 @@ def build_app(service: Service) -> FastAPI:
 
     @app.exception_handler(StreamalError)
     async def unavailable(_: Request, error: StreamalError) -> JSONResponse:
-        cause = "still_working" if str(error) == STILL_WORKING else "unavailable"
-        return JSONResponse({"detail": str(error), "cause": cause}, 503, {"Retry-After": "1"})
+        cause = {"cause": "still_working"} if str(error) == STILL_WORKING else {}
+        return JSONResponse({"detail": str(error), **cause}, 503, {"Retry-After": "1"})
 
     @app.exception_handler(ClientDisconnect)
     async def hung_up(_: Request, error: ClientDisconnect) -> JSONResponse:

@@ -29,6 +29,15 @@ ROLES = {
     "GET /v1/labels/unmatched": set(),
     "GET /v1/labels/evidence": set(),
     "GET /v1/model": set(),
+    "GET /v1/decisions": {"producer"},
+    "GET /v1/new": set(),
+    "GET /v1/search": set(),
+    "POST /v1/search/queue": set(),
+    "POST /v1/search/label": set(),
+    "POST /v1/explain": set(),  # a labeler needs an id
+    "GET /v1/classes": set(),
+    "POST /v1/classes": set(),
+    "POST /v1/classes/undo": set(),
 }
 
 

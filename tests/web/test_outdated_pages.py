@@ -147,6 +147,8 @@ def test_a_refusal_that_another_tab_got_is_told_and_never_shown_as_saved(start, 
     page = visit(site.url, "first")
     shown(page)
     page.route("**/v1/**", lambda route: route.abort())
+    poll(page)
+    expect(page.locator("#notice")).to_contain_text("Offline")
     page.keyboard.press("1")
     site.answer("second", {"p0": "high"})
     tab = page.context.new_page()

@@ -116,10 +116,11 @@ class Reports:
                  AND confidence IS NOT 1 AND NOT is_taught AND cause IS NULL AND NOT is_retracted
                  ORDER BY id, at"""
         found = []
-        for item, rows in groupby(self._rows(sql, COMPARED_ITEMS, DISPUTED), lambda row: row[:2]):
+        answers = self._rows(sql, COMPARED_ITEMS, DISPUTED)
+        for (id, is_audit), rows in groupby(answers, lambda row: row[:2]):
             latest = {labeler: label for *_, labeler, label in rows}
             labels = {name: json.loads(label) for name, label in latest.items() if label}
-            found.append(Opinions(*item, labels))
+            found.append(Opinions(id, is_audit, labels))
         return found
 
     def open_audits(self, now: float) -> dict[str, Example]:
