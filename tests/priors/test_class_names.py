@@ -61,6 +61,22 @@ def test_unlabeled_texts_move_the_classes_beyond_their_names():
     assert accuracy(learner, rows) > 0.85
 
 
+def test_labels_move_the_classes_but_never_vouch_for_themselves():
+    examples, truths = split(tickets(60))
+    truths[0] = next(name for name in TOPICS if name != truths[0])
+    learner = ActiveLearner(classes=list(TOPICS), text_encoder=ENCODER, budget=0)
+    learner.observe(examples)
+    (prior,), row = learner.pipeline.model.priors, learner.pipeline.encoder.encode(examples[:1])
+    column = list(TOPICS).index(truths[0])
+    before = prior.forecaster().forecast(row).outputs[0, column]
+    learner.teach(examples[:30], truths[:30])
+    (prior,) = learner.pipeline.model.priors
+    after, unseen = (
+        each.forecast(row).outputs[0, column] for each in (prior.forecaster(), prior.held_out())
+    )
+    assert after > 10 * max(before, unseen)
+
+
 @pytest.mark.parametrize("encoder", [None, ENCODER])
 def test_a_saved_and_a_pickled_learner_predict_alike(encoder, tmp_path):
     examples, truths = split(tickets(60))

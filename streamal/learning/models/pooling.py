@@ -147,7 +147,7 @@ def _add_priors(
     own: Link,
     has_classes: bool,
 ) -> None:
-    """A prior sees no label, so it needs no log. Where it is silent, the online member speaks."""
+    """A prior holds each label out by itself. Where it is silent, the online member speaks."""
     theirs = {prior: ready.forecast(rows) for prior, ready in priors.items()}
     width = max(forecasts[ONLINE].shape[1], *(each.outputs.shape[1] for each in theirs.values()))
     forecasts |= {name: padded(each, width) for name, each in forecasts.items()}

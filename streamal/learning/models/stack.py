@@ -145,6 +145,8 @@ class Stack(Model):
         self._time = max(self._time, float(labels.times.max()))
         self._widths = tuple(map(max, self._widths, labels.features.widths))
         self._widen(labels.targets)
+        for prior in self.priors:
+            prior.learn(labels)
         forecasts, failed = self._online.learn(labels, self._weighing)
         allowance = self._params.taught_surplus
         telling = np.flatnonzero(~self._weighing(labels).is_surplus)
@@ -243,7 +245,7 @@ class Stack(Model):
         unscored, parts, rng = self._unscored, self._labels.parts, self._rng.spawn(1)[0]
         self._unscored, self._needs_backtest = [], False
         self._weighed_at, self._weighed_with = total, online
-        priors = {prior: ready for prior in self.priors if (ready := prior.forecaster())}
+        priors = {prior: ready for prior in self.priors if (ready := prior.held_out())}
         shares = self._shares(online) if isinstance(online, Build) else None
         tuned = self._tuned and self._tuned.aligned(self._classes)
 

@@ -13,6 +13,7 @@ from streamal.learning.features.encoder import Encoder
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.models.acquisition import Posterior
 from streamal.learning.models.base import Refit
+from streamal.learning.models.labels import Labels
 
 FLOOR = 1e-3
 """The least probability that a forecast leaves to all other classes together."""
@@ -61,6 +62,13 @@ class Prior(ABC):
     @abstractmethod
     def observe(self, features: FeatureMatrix) -> None:
         """See unlabeled rows."""
+
+    def learn(self, labels: Labels) -> None:  # noqa: B027
+        """If it learns, it must also offer `held_out`."""
+
+    def held_out(self) -> Forecaster | None:
+        """A forecaster whose forecast of a labelled row does not rest on that row's label."""
+        return self.forecaster()
 
     def follow(self, encoder: Encoder) -> None:  # noqa: B027
         """Take note of the encoder that rows come from."""

@@ -1,7 +1,8 @@
 """The classes' names and descriptions as a prior: how alike a text is to each of them."""
 
 import re
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -15,13 +16,14 @@ from streamal.learning.arrays import Floats, Ints
 from streamal.learning.features.encoder import Encoder
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.models.base import Refit
+from streamal.learning.models.labels import Labels
 from streamal.learning.models.priors.base import Forecast, Forecaster, Prior
 from streamal.learning.tasks import Task
 
 EMBEDDING_SHARPNESS, WORD_SHARPNESS = 25.0, 15.0
 """They turn the cosine between a text and a class's centre, or its name's words, into a logit."""
-NAME_ROWS, MEAN_ROWS = 2.0, 10.0
-"""A name pulls on its centre as so many rows would, and the names' mean on the mean text."""
+NAME_ROWS, LABEL_ROWS, MEAN_ROWS = 2.0, 6.0, 10.0
+"""A name and a label pull on a centre as so many rows would, and the names' mean on the mean."""
 SAMPLE_SIZE, RENEWAL, LEAST_NEW_ROWS = 4000, 0.15, 25
 """Centres are placed among so many latest texts, and again when this share or number is new."""
 ROUNDS = 5
@@ -52,25 +54,50 @@ class ClassCentres(Forecaster):
     centres: Floats
     """(classes, width), each as long as the logit of a text that lies along it."""
 
-    @classmethod
-    def placed(cls, names: Floats, texts: Floats) -> "ClassCentres":
-        """Start from the names, and move each to the texts near it by soft k-means.
-
-        Names and texts differ in style, so each are taken from their own mean.
-        """
-        mean_name = names.mean(axis=0)
-        mean = (texts.sum(axis=0) + MEAN_ROWS * mean_name) / (len(texts) + MEAN_ROWS)
-        centres = anchors = _unit(names - mean_name)
-        texts = _unit(texts - mean)
-        for _ in range(ROUNDS):
-            shares = softmax(EMBEDDING_SHARPNESS * (texts @ centres.T), axis=1)
-            centres = _unit(shares.T @ texts + NAME_ROWS * anchors)
-        return cls(mean, EMBEDDING_SHARPNESS * centres)
-
     def forecast(self, features: FeatureMatrix) -> Forecast:
         texts = features.embeddings_to(len(self.mean))
         logits = _unit(texts - self.mean) @ self.centres.T
         return Forecast(softmax(logits.astype(np.float64), axis=1), np.asarray(texts.any(axis=1)))
+
+
+class _Placed(Forecaster):
+    """Starts from the names and the labels, and moves to the texts near them by soft k-means.
+
+    Names and texts differ in style, so each are taken from their own mean. Its own forecasts leave
+    a row's label out of the centres.
+    """
+
+    def __init__(
+        self, names: Floats, texts: Floats, labelled: Sequence[tuple[Floats, int]]
+    ) -> None:
+        mean_name = names.mean(axis=0)
+        mean = (texts.sum(axis=0) + MEAN_ROWS * mean_name) / (len(texts) + MEAN_ROWS)
+        # Once there are labels, a name also counts as one of them.
+        name_rows = NAME_ROWS + LABEL_ROWS * min(len(labelled) / len(names), 1)
+        texts, anchors = _unit(texts - mean), name_rows * _unit(names - mean_name)
+        self._classes: defaultdict[bytes, list[int]] = defaultdict(list)
+        for text, index in labelled:
+            anchors[index] += LABEL_ROWS * _unit((text - mean)[None])[0]
+            self._classes[text.tobytes()].append(index)
+        self._sums = anchors
+        for _ in range(ROUNDS):
+            shares = softmax(EMBEDDING_SHARPNESS * (texts @ _unit(self._sums).T), axis=1)
+            self._sums = shares.T @ texts + anchors
+        self.centres = ClassCentres(mean, EMBEDDING_SHARPNESS * _unit(self._sums))
+
+    def forecast(self, features: FeatureMatrix) -> Forecast:
+        texts = features.embeddings_to(len(self.centres.mean))
+        units = _unit(texts - self.centres.mean)
+        logits = (units @ self.centres.centres.T).astype(np.float64)
+        pairs = [
+            (row, k)
+            for row, text in enumerate(texts)
+            for k in self._classes.get(text.tobytes(), ())
+        ]
+        rows, classes = np.array(pairs, np.intp).reshape(-1, 2).T
+        others = _unit(self._sums[classes] - LABEL_ROWS * units[rows])
+        logits[rows, classes] = EMBEDDING_SHARPNESS * np.einsum("ij,ij->i", units[rows], others)
+        return Forecast(softmax(logits, axis=1), np.asarray(texts.any(axis=1)))
 
 
 @dataclass(frozen=True)
@@ -114,10 +141,23 @@ class ClassNamePrior(Prior):
         self._forecaster: ClassCentres | SharedWords | None = None
         self._names: Floats | None = None
         self._sample: deque[Floats] = deque(maxlen=SAMPLE_SIZE)
+        self._labelled: deque[tuple[Floats, int]] = deque(maxlen=SAMPLE_SIZE)
+        self._placed: _Placed | None = None
         self._rows = self._placed_at = 0
 
     def forecaster(self) -> ClassCentres | SharedWords | None:
         return self._forecaster
+
+    def held_out(self) -> Forecaster | None:
+        return self._placed or self._forecaster
+
+    def learn(self, labels: Labels) -> None:
+        if self._names is not None:
+            texts, classes = labels.features.embeddings_to(self._names.shape[1]), labels.targets
+            is_named = (classes >= 0) & (classes < len(self._names)) & texts.any(axis=1)[:, None]
+            rows = np.nonzero(is_named)[0]
+            self._labelled.extend(zip(texts[rows], map(int, classes[is_named]), strict=True))
+            self._rows += len(rows)
 
     def follow(self, encoder: Encoder) -> None:
         if not encoder.layout.has_text or self._names is not None:
@@ -134,7 +174,7 @@ class ClassNamePrior(Prior):
         if self._has_text_encoder:
             others = sum(each.width or 0 for each in encoder.encoded)
             self._names = names.embeddings_to(names.widths[3] - others)
-            self._forecaster = ClassCentres.placed(self._names, self._names[:0])
+            self._forecaster = _Placed(self._names, self._names[:0], ()).centres
         else:
             self._forecaster = SharedWords.of(names.tokens_to(1))
 
@@ -152,13 +192,15 @@ class ClassNamePrior(Prior):
         if names is None or news < max((0.5 if urgent else RENEWAL) * texts, LEAST_NEW_ROWS):
             return None
         self._placed_at = rows = self._rows
-        sample = list(self._sample)
+        sample, labelled = list(self._sample), list(self._labelled)
 
-        def adopt(centres: ClassCentres) -> None:
+        def adopt(placed: _Placed) -> None:
             if rows == self._placed_at:
-                self._forecaster = centres
+                self._placed, self._forecaster = placed, placed.centres
 
-        return Refit(lambda: ClassCentres.placed(names, np.array(sample)), adopt)
+        return Refit(
+            lambda: _Placed(names, np.reshape(sample, (-1, names.shape[1])), labelled), adopt
+        )
 
 
 def _unit(vectors: Floats) -> Floats:
