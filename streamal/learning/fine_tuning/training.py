@@ -128,7 +128,8 @@ def _first_head(
     shares = weights / weights.sum()
     centre, usual = shares @ vectors, shares @ outputs
     slopes = functional.normalize(((vectors - centre).T * shares) @ (outputs - usual), dim=0)
-    slopes *= SHARPNESS / 4 if activation == "identity" else SHARPNESS
+    many = (2 * outputs.shape[1]) ** 0.5  # a class must stand out from all the others together
+    slopes *= SHARPNESS / 4 if activation == "identity" else max(SHARPNESS, many)
     base = {"identity": usual, "softmax": (usual + 1e-4).log(), "sigmoid": usual.logit(1e-4)}
     return slopes, base[activation] - centre @ slopes
 
