@@ -71,6 +71,7 @@ class Likelihood(ABC):
         counts: Floats,
         own: Link,
         start: Sequence[float],
+        share: float,
     ) -> Weights:
         """Weigh comparable forecasts. The first are the process's, with its `own` link."""
 
@@ -98,13 +99,14 @@ class Categorical(Likelihood):
         counts: Floats,
         own: Link,
         start: Sequence[float],
+        share: float,
     ) -> Weights:
         assert isinstance(own, LogLinearPool)
         classes, (means, *others) = self.strata(targets), parts
         if len(start) == 1:
             counts = counts * np.where(means[np.arange(len(classes)), classes], 1, FIRST_OF_CLASS)
         logits = np.array([flattened(means, own.knee), *others])
-        return softmax_stack(logits, classes, counts, own.weights[0], start)
+        return softmax_stack(logits, classes, counts, own.weights[0], start, share)
 
     def pooled(self, own: Link, weights: Weights) -> Link:
         assert isinstance(own, LogLinearPool)
@@ -133,6 +135,7 @@ class Gaussian(Likelihood):
         counts: Floats,
         own: Link,
         start: Sequence[float],
+        share: float,
     ) -> Weights:
         return least_squares_stack((np.array(parts) - targets)[:, :, 0], counts, len(start) - 1)
 
@@ -160,6 +163,7 @@ class Bernoulli(Likelihood):
         counts: Floats,
         own: Link,
         start: Sequence[float],
+        share: float,
     ) -> Weights:
         assert isinstance(own, LogisticPool)
         logits = np.array(parts)

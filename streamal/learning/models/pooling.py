@@ -19,7 +19,7 @@ from streamal.learning.models.gp.rebuild import Build
 from streamal.learning.models.labels import join_with_examples
 from streamal.learning.models.likelihoods import Likelihood
 from streamal.learning.models.links import Link, softmax
-from streamal.learning.models.members import ONLINE, Members
+from streamal.learning.models.members import ONLINE, TUNED, Members
 from streamal.learning.models.priors.base import (
     ClassPool,
     Forecaster,
@@ -28,13 +28,15 @@ from streamal.learning.models.priors.base import (
     WeightedPrior,
     floored_logs,
 )
-from streamal.learning.models.stacking import LEAST_SHARE, Weights
+from streamal.learning.models.stacking import LEAST_SHARE, OTHERS_SHARE, TUNED_SHARE, Weights
 
 FEWEST_LABELS = 6
 LEAST_SAVING = 0.5
 """The log loss over all labels that a batch learner must save, however few they are."""
 TRUST, SURE_LABELS = 2.0, 30
 """The log-odds that a prior is of use, and the labels after which a low weight is no chance."""
+TUNED_LABELS = 100
+"""Fewer labels seldom show a fine-tuned encoder's gain, so it then has the trust of a prior."""
 
 
 @dataclass(frozen=True)
@@ -94,15 +96,17 @@ def weigh(
         start = [1.0]
         for prior in kept:
             start = [*(max(prior.start[0], LEAST_SHARE) * each for each in start), prior.start[1]]
+        share = TUNED_SHARE if TUNED in names else OTHERS_SHARE
         parts = [forecasts[each] for each in (ONLINE, *names, *kept)]
-        return likelihood.weigh(parts, labels.targets, counts, own, start)
+        return likelihood.weigh(parts, labels.targets, counts, own, start, share)
 
     names, kept = list(members.ensemble.members), list(priors)
     best, gain = solve(names, kept), max(members.params.pool_gain, LEAST_SAVING / counts.sum())
     while names:
         weakest = names[int(best.weights[1 : 1 + len(names)].argmin())]
         fewer = solve(others := [name for name in names if name != weakest], kept)
-        if fewer.loss > best.loss + gain:
+        is_trusted = weakest == TUNED and likelihood.has_classes and len(rows) < TUNED_LABELS
+        if fewer.loss > best.loss + (-TRUST / counts.sum() if is_trusted else gain):
             break
         names, best = others, fewer
     for prior in priors if likelihood.has_classes else ():

@@ -22,8 +22,11 @@ LEAST_PROCESS_SHARE = 0.1
 """The process keeps this much of its weight, so that a new label always counts at once."""
 PRIOR_LABELS = 2.0
 """For values, the belief that one member alone is right is worth this many labels."""
-OTHERS_SHARE = 0.2
-"""The prior moves this much of the process's weight to the others, as averaging seldom hurts."""
+OTHERS_SHARE, TUNED_SHARE = 0.2, 0.5
+"""The prior moves this much of the process's weight to the others, as averaging seldom hurts.
+
+The second holds for one class a row, if a fine-tuned encoder is among them.
+"""
 FORGONE, FEWEST_SURE, LEAST_SURE_LEAD = 0.001, 20, 0.4
 """The process predicts its surest rows alone, if that adds only `FORGONE` to the Brier score.
 
@@ -56,7 +59,12 @@ class Weights(NamedTuple):
 
 
 def softmax_stack(
-    forecasts: Floats, classes: Ints, counts: Floats, own: float, start: Sequence[float] = (1,)
+    forecasts: Floats,
+    classes: Ints,
+    counts: Floats,
+    own: float,
+    start: Sequence[float] = (1,),
+    share: float = OTHERS_SHARE,
 ) -> Weights:
     """`forecasts` are (members, labels, classes). `own` is the first one's weight when alone.
 
@@ -69,9 +77,7 @@ def softmax_stack(
     gaps = np.ascontiguousarray(gaps.transpose(0, 2, 1), np.float32)
     flat = gaps.reshape(parts, -1)
     others = parts - 1 - priors
-    learners = np.r_[
-        own * (1 - OTHERS_SHARE * (others > 0)), [OTHERS_SHARE / (others or 1)] * others
-    ]
+    learners = np.r_[own * (1 - share * (others > 0)), [share / (others or 1)] * others]
     centre = np.r_[start[0] * learners, start[1:]]
     deviations = [own * (PRIORS_DEVIATION if priors else PROCESS_DEVIATION)]
     precision = np.r_[deviations, [OTHERS_DEVIATION] * others, [PRIORS_DEVIATION] * priors] ** -2.0
