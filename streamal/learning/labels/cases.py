@@ -42,7 +42,7 @@ class Case(Message):
         self, item: Item | None, task: Task, now: float, *, is_call_over: bool = False
     ) -> Decision | None:
         """The first decision once it can be made, or a correction. None if nothing is new."""
-        best, answer = self.guess, item and item.answer
+        best, answer = self.guess, item.answer if item else None
         is_machine = answer is not None and answer.source == "machine"
         is_outranked = is_machine and best.decided_by == "model"
         if answer and not (answer.is_assumed or is_outranked):

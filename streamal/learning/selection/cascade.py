@@ -74,12 +74,8 @@ class Cascade:
         timeout: float,
         replica: str = "",
     ) -> None:
-        self._settings, self._cases, self._timeout, self._replica = (
-            settings,
-            cases,
-            timeout,
-            replica,
-        )
+        self._settings, self._cases = settings, cases
+        self._timeout, self._replica = timeout, replica
         rng = np.random.default_rng([settings.seed, 2, *replica.encode()])
         self._machine = None if llm_budget is None else CallBudget(llm_budget, rng)
         is_judge = settings.max_error is not None and not settings.has_labelers
@@ -195,12 +191,9 @@ class Cascade:
         ]
         passed_on = self._dispute(cases, selector, round)
         for case, item in cases:
-            id, is_over = case.id, case.id in self._given_up
-            decision = (
-                None
-                if id in passed_on
-                else case.next_decision(item, task, now, is_call_over=is_over)
-            )
+            id, decision = case.id, None
+            if id not in passed_on:
+                decision = case.next_decision(item, task, now, is_call_over=id in self._given_up)
             self._given_up.discard(id)
             if decision is None:
                 self._overdue.pop(id, None)
@@ -308,10 +301,9 @@ class Cascade:
 
     def _grade(self, item: Item, task: Task) -> None:
         record = AuditRecord.of(item, task)
+        is_confident = item.query and item.query.audit and item.query.audit.confident
         for answer in item.answers:
-            if answer.source == "machine" and not (
-                item.query and item.query.audit and item.query.audit.confident
-            ):
+            if answer.source == "machine" and not is_confident:
                 record = record._replace(prediction=task.meaning(answer.label))
         self._audits[item.id] = record
         if len(self._audits) > KEPT_AUDITS:

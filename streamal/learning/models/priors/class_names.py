@@ -154,7 +154,9 @@ class ClassNamePrior(Prior):
     def learn(self, labels: Labels) -> None:
         if self._names is not None:
             texts, classes = labels.features.embeddings_to(self._names.shape[1]), labels.targets
-            is_named = (classes >= 0) & (classes < len(self._names)) & texts.any(axis=1)[:, None]
+            is_named = (
+                (classes >= 0) & (classes < len(self._names)) & texts.any(axis=1, keepdims=True)
+            )
             rows = np.nonzero(is_named)[0]
             self._labelled.extend(zip(texts[rows], map(int, classes[is_named]), strict=True))
             self._rows += len(rows)
