@@ -171,6 +171,13 @@ class Trainer:
             if change.before and change.overrides_machine:
                 self._overridden += 1
                 pipeline.discount(change.before)
+        new = [change.after for change in changes if change.brings_label and change.after]
+        if pipeline.labels and (new := [item for item in new if item.is_machine_labelled]):
+            features, _ = encode_rows(pipeline.encoder, rows_of(new), {})
+            for item, prediction in zip(new, pipeline.predict(features).values, strict=True):
+                answer = pipeline.task.meaning(item.label)
+                if item.answer and answer is not None and prediction is not None:
+                    self._machines.note_forecast(item.answer.labeler, answer, prediction)
         weights = self._machines.current(pipeline.task)
         newest = pipeline if self._rebuild is None else self._rebuild.pipeline
         for each in (pipeline, newest):

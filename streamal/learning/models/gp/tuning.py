@@ -26,8 +26,9 @@ from streamal.learning.models.gp.space import KINDS, Located
 MAX_DEVIATIONS = 4.0
 FEW = 6
 MACHINE_WEIGHTS = np.geomspace(1, 0.001, 7)
-MACHINE_TRUST = 0.5
-"""The prior on a machine's weight is that weight to this power."""
+MACHINE_WORTH, WORTH_DEVIATION = 20, 1.5
+"""A machine's errors are systematic, so beside people's labels all of its own are at first taken to
+be worth so many a class. The deviation is of the logarithm."""
 
 
 def spread_over(items: Array, count: int) -> Array:
@@ -91,7 +92,9 @@ def machine_weight(kernel: Kernel, points: Points, outputs: Floats, some: int, o
         solved = root.T @ whiten(factor, outputs)[some:]
         errors = solved / np.square(root).sum(axis=0)[:, None]  # leave-one-out, in closed form
         losses.append(len(errors) / 2 * np.log(np.square(errors).sum() + 1e-9))
-    return float(MACHINE_WEIGHTS[np.argmin(losses - MACHINE_TRUST * np.log(MACHINE_WEIGHTS))])
+    expected = min(MACHINE_WORTH * max(outputs.shape[1], 2) / of, 1)
+    surprises = (np.log(MACHINE_WEIGHTS / expected) / WORTH_DEVIATION) ** 2 / 2
+    return float(MACHINE_WEIGHTS[np.argmin(surprises + losses)])
 
 
 def misfit(kernel: Kernel, located: Located, outputs: Floats) -> tuple[float, Floats]:
