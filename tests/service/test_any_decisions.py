@@ -18,7 +18,7 @@ from tests.service.test_any_steps import HOUR, SEEDS, Disk, Run
 from tests.support import wait_until
 from tests.support.chat import chat_server, completion, example_in
 
-TIMEOUT, TAKE_OVER, LLM = 200, 11, "llm:small"
+TIMEOUT, TAKE_OVER, LLM = 600, 11, "llm:small"
 
 
 class SharedLog(EmbeddedLog):
@@ -66,7 +66,7 @@ class SharedMember(EmbeddedMember):
 
 
 class DecidingRun(Run):
-    STEPS = Run.STEPS | {"send": 9, "rebalance": 3, "lose_the_other": 1, "send_in_an_outage": 2}
+    STEPS = Run.STEPS | {"send": 9, "rebalance": 3, "lose_the_other": 3, "send_in_an_outage": 2}
 
     def __init__(self, *arguments, url):
         self.url, self.calls, self.is_down, self.killed_at = url, [], False, 0
@@ -85,6 +85,9 @@ class DecidingRun(Run):
             self.settings |= {"decisions_topic": "decisions", "decision_timeout": TIMEOUT}
             self.settings |= {"llm_url": self.url, "llm_model": "small"}
             self.settings["llm_budget"] = self.rng.choice([0.5, 1, "6/hour"])
+            self.settings["budget"] = self.rng.choice([1, 1, self.settings["budget"]])
+            if self.rng.random() < 0.6:
+                self.reader, self.once, self.model.keep_examples = "other", {}, 0
             self.state.mkdir()
         settings = Settings.checked(state_dir=self.state, **self.settings)
         self.log = self.running.enter_context(closing(SharedLog(settings, self.clock)))
@@ -186,7 +189,7 @@ class DecidingRun(Run):
 
     def check_the_calls(self):
         if isinstance(budget := self.settings["llm_budget"], str):
-            assert sum(at > self.clock.now - HOUR + 2 * TIMEOUT for at in self.calls) <= 6
+            assert sum(at > self.clock.now - HOUR + TIMEOUT + 120 for at in self.calls) <= 6
         else:
             assert len(self.calls) <= budget * self.sent
 
