@@ -188,20 +188,19 @@ class LearningLoop:
     def record(self, changes: Sequence[Change], now: float) -> None:
         """Follow the store's changes, whichever replica's queries or whoever's labels made them."""
         changes = [change for change in changes if change.before != change.after]
-        erased = set()
+        erased = []
         for change in changes:
             before, after = change
             if after and after.query and (before is None or before.query != after.query):
                 self._selector.record(after.query, now)
             if before and after is None:
                 self._queue.remove(before.id)
-                erased |= {self._identity(before)} if before.example is not None else set()
+                erased += [before.example] if before.example is not None else []
             elif after:
                 self._follow_query(after, self.pipeline.labels, now)
             self.monitor.record(change, self.trainer.task, now)
         if erased:
-            self._selector.forget(erased)
-            self.trainer.forget(erased)
+            self.forget(erased, now)
         if self._cascade:
             self._cascade.record(changes, self.trainer.task)
         self.trainer.record(changes, now)
@@ -210,6 +209,11 @@ class LearningLoop:
         for item in (change.after for change in changes if change.brings_label and change.after):
             if item.is_machine_labelled and item.query is None:
                 self._selector.disputes.add(item, self._identity(item))
+
+    def forget(self, examples: Sequence[Example], now: float) -> None:
+        """Let go of these examples, and relearn, as the model may hold them or older ones."""
+        self._selector.forget(set(map(self.schema.encoder.identity, examples)))
+        self.trainer.forget(examples, now)
 
     @one_thread
     def restore(self, recent: Sequence[Row], waiting: Sequence[Waiting], now: float) -> None:

@@ -117,12 +117,14 @@ class Engine:
                 self._words.catch_up(beyond=BATCH)
             if self._is_restored:
                 if ids := set(self._join.forgotten_ids):
-                    self._forget_unlabeled(ids)
+                    unasked = self._note_unlabeled(ids)
                     self._cascade.give_up(ids)
                 self._loop.record(changes, self.clock())
                 self._follow_classes()
-                if ids and self._loop.trainer.is_relearning:  # it may have learned one of them
-                    self._tuned_file.keep(None)
+                if ids:
+                    if self._loop.trainer.is_relearning:  # it may have learned one of them
+                        self._tuned_file.keep(None)
+                    self._loop.forget(unasked, self.clock())
                 if self._settings.decisions_topic:
                     keys = map(wire.key_text, filter(is_case, records.get(Topic.LABELS, ())))
                     self._cascade.follow(self._cases.cases(list(keys)).values())
@@ -133,10 +135,13 @@ class Engine:
         if self._loop.settings is not self.settings:
             self._loop.change_classes(self.settings, self._join.classes.task)
 
-    def _forget_unlabeled(self, ids: Collection[str]) -> None:
-        rows = [(id, each) for id, each in self._loop.trainer.recent if id and id in ids]
+    def _note_unlabeled(self, ids: Collection[str]) -> list[Example]:
+        """Gives the examples of these forgotten ids that are in memory."""
+        held = (*self._loop.trainer.recent, *self._loop.waiting)
+        rows = [(id, each) for id, each, *_ in held if id and id in ids]
         with self._ledger.transaction():
             self._ledger.forgotten.note_erased((id, self._redact(each)) for id, each in rows)
+        return [each for _, each in rows]
 
     def restore(self, latest: Callable[[], Unlabeled]) -> int:
         """Learn from the ledger once it has caught up, and give the number of labels.

@@ -1,9 +1,12 @@
 """Examples go only where `forget` can reach them, and no label is lost on the way."""
 
+import pickle
 import threading
 
 import httpx
+import pytest
 
+from streamal import ActiveLearner
 from streamal.config.settings import Settings
 from streamal.messages import Label
 from streamal.service.engine import Engine
@@ -21,6 +24,7 @@ from tests.service.helpers import (
     json_lines,
     reaches,
     streamal,
+    wait_until_fitted,
 )
 from tests.support import wait_until
 
@@ -66,6 +70,32 @@ def test_with_no_replica_running_the_command_erases_what_it_taught(topics, broke
     streamal("teach", json_lines(tmp_path / "rows.jsonl", rows), *brokers)
     assert streamal("forget", "p", *brokers) == "Erased 1 item.\n"
     assert (b"name-p" in compacted(topics), b"name-q" in compacted(topics)) == (False, True)
+
+
+PRIVATE = {"id": "p", "x": 1.5, "y": 0.5, "note": "a secret note", "to": {"secret@mail": 1}}
+
+
+def test_a_pickled_learner_shows_nothing_of_a_forgotten_example():
+    learner = ActiveLearner()
+    rows = [each.example | {"note": "a plain note"} for each in history(60)]
+    learner.teach([PRIVATE, *rows], ["low", *(each.label for each in history(60))])
+    assert b"secret" in pickle.dumps(learner)
+    learner.learn([Label(id="p", label=None, forget=True)])
+    assert b"secret" not in pickle.dumps(learner)
+    assert [each.name for each in learner.fields()] == ["id", "x", "y", "note"]
+
+
+@pytest.mark.parametrize("private", [PRIVATE, {"id": "p", "x": 1.5, "y": 0.5}])
+def test_forgetting_an_example_that_had_no_label_takes_it_out_of_the_model(served, private):
+    service, url = served(budget=0)
+    feed(service, [private, *examples(20, 100)])
+    service.submit_labels(history(30))
+    wait_until_fitted(service)
+    before = httpx.get(f"{url}/v1/model", trust_env=False).content
+    service.forget(["p"])
+    assert httpx.get(f"{url}/v1/model", trust_env=False).content != before
+    assert "secret" not in httpx.get(f"{url}/metrics", trust_env=False).text
+    assert "p" not in dict(service._replica.engine.recent(100))
 
 
 def test_a_label_is_held_back_until_its_example_has_been_read(tmp_path):

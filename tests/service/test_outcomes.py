@@ -142,6 +142,27 @@ def test_a_start_without_the_settings_keeps_the_examples_and_their_default(start
     assert "keep_examples is not set, so the deployment's stays" in caplog.text
 
 
+def test_a_slow_labeler_on_the_page_overrules_the_default(served, clock):
+    service, url = served(clock=clock, outcome_default="low", keep_examples="1h", budget=1)
+    feed(service, examples(1))
+    clock.advance(7200)
+    service.settle()
+    assert exported(service.settings.state_dir) == {"e0": "low"}
+
+    answer = {"id": "e0", "label": "high", "kind": "first"}
+    reply = httpx.post(f"{url}/v1/desk/answers?labeler=ann", json=answer, trust_env=False)
+    assert reply.json()["refused"] == []
+    assert exported(service.settings.state_dir) == {"e0": "high"}
+
+
+def test_a_held_outcome_counts_once_though_it_was_sent_again_with_its_example(start):
+    service = start(classes="low,high", **KEEP)
+    service.submit_labels([Label(id="e0", label="high", source="outcome")])
+    feed(service, examples(1))
+    reaches(service, labels=1)
+    assert start(classes="low,other", **KEEP).status().held_labels == 1
+
+
 def test_an_outcome_that_was_dropped_at_the_cap_still_labels_its_example(start, clock):
     service = start(clock=clock, outcome_default="ok", max_unmatched_labels=2, **KEEP)
     service.submit_labels([Label(**each) for each in outcomes(examples(5), lambda _: "fraud")])

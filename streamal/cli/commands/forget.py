@@ -19,6 +19,10 @@ def command(
         erased, out_of_reach = target.forget(ids)
     typer.echo(f"Erased {counted(erased, 'item')}.")
     if erased < len(set(ids)):
-        typer.echo("The other ids were not known. They will not be asked about.", err=True)
+        typer.echo(
+            "The other ids had no query or label. Any kept or recent example of theirs is erased "
+            "too, and will not be asked about.",
+            err=True,
+        )
     for copy in out_of_reach:
         typer.echo(copy, err=True)

@@ -85,7 +85,9 @@ class Schema:
         self._regular_rows = self._fresh_starts = 0
         self._calm_stride = CALM_STRIDE
         self._first_rows: set[bytes] = set()
-        self._sightings: OrderedDict[str, int] = OrderedDict()
+        self._sightings: OrderedDict[str, list[bytes]] = OrderedDict()
+        """For each name that is not a field yet, the hashes of the rows that had it."""
+        self._source = b""
         self._latecomers = 0
         self._changed = False
         self._regular = self._repeat = False
@@ -116,12 +118,25 @@ class Schema:
             self._choose_uses()
         return self._changed
 
+    def forget(self, examples: Sequence[Example]) -> bool:
+        """Drop their values, and the fields that only they had: a key may be an address.
+
+        Says whether rows must now be read in another way.
+        """
+        sources = {fingerprint(self._roles.redact(each)) for each in examples}
+        for name in [name for name, rows in self._sightings.items() if sources.intersection(rows)]:
+            del self._sightings[name]
+        self._changed = False
+        self._drop([field for field in self.fields.values() if field.sample.forget(sources)])
+        if self._changed:
+            self._choose_uses()
+        return self._changed
+
     def _study_row(self, example: Example) -> None:
-        self._repeat = False
+        self._repeat, self._source = False, fingerprint(self._roles.redact(example))
         if self._row < SAMPLE_SIZE:  # a row that comes twice must not make its ids look repeated
-            content = fingerprint(self._roles.redact(example))
-            self._repeat = content in self._first_rows
-            self._first_rows.add(content)
+            self._repeat = self._source in self._first_rows
+            self._first_rows.add(self._source)
         self.studied += self._regular
         self._regular_rows += self._regular
         if self.studied > REMEMBERED_ROWS:  # so that the shares of missing values follow the stream
@@ -214,8 +229,9 @@ class Schema:
 
     def _keeps_coming(self, name: str) -> bool:
         """The more fields have come late, the longer the next waits: names may be ever new."""
-        sightings = self._sightings.pop(name, 0) + 1
-        if sightings >= 3 + self._latecomers // 4:
+        sightings = self._sightings.pop(name, [])
+        sightings.append(self._source)
+        if len(sightings) >= 3 + self._latecomers // 4:
             self._latecomers += 1
             return True
         self._sightings[name] = sightings
@@ -231,7 +247,7 @@ class Schema:
             self._last_news = self._row
         if field.only_words and is_numeral(value):
             self._followed_until = max(self._followed_until, self._row + FOLLOWED_ROWS)
-        field.sample.add(value, self._row)
+        field.sample.add(value, self._row, self._source)
         field.values = count = field.values + 1
         if count % REVIEW_EVERY == 0 or count & (count - 1) == 0:
             self._review(field)

@@ -1,6 +1,6 @@
 """Follows a stream's fields, and keeps an encoder that fits what they are now taken for."""
 
-from collections.abc import Container, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -103,8 +103,11 @@ class SchemaInference:
         if self._labels >= self._next_weighing:
             self._weigh_texts()
 
-    def forget(self, identities: Container[Hashable]) -> None:
+    def forget(self, examples: Sequence[Example]) -> None:
+        identities = set(map(self.encoder.identity, examples))
         self._leaks.keep(lambda example: self.encoder.identity(example) not in identities)
+        if self._schema.forget(examples):
+            self._lay_out()
 
     def fields(self) -> list[FieldReport]:
         """Each field seen so far, with how it is read and why."""
@@ -165,9 +168,11 @@ class SchemaInference:
             self.encoder = encoder.with_encoded(known, self._schema.revision)
 
     def _study(self, examples: Sequence[Example], unfamiliar: bool) -> None:
+        if self._schema.study(examples, unfamiliar):
+            self._lay_out()
+
+    def _lay_out(self) -> None:
         schema = self._schema
-        if not schema.study(examples, unfamiliar):
-            return
         # Within a revision, columns keep their places.
         earlier = self.encoder.layout if self.encoder.revision == schema.revision else Layout()
         layout = Layout(

@@ -7,9 +7,9 @@ on firm evidence, or on fair evidence together with a telling name.
 import math
 import re
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from datetime import date
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,7 +96,7 @@ class _Shape(NamedTuple):
 
 
 class ValueSample:
-    """A field's latest values that are not blank, each with the number of its row."""
+    """A field's latest values that are not blank, each with its row's number and hash."""
 
     def __init__(self, name: str, first_row: int) -> None:
         leaf = name.rpartition(".")[2]
@@ -104,6 +104,7 @@ class ValueSample:
         self._last_word = self._words[-1] if self._words else leaf.strip()
         self._values: deque[Any] = deque(maxlen=SAMPLE_SIZE)
         self._rows: deque[int] = deque(maxlen=SAMPLE_SIZE)
+        self._sources: deque[bytes] = deque(maxlen=SAMPLE_SIZE)
         self._first_row = first_row
         self._proven: Kind | None = None
         """What many values showed it to be. Partitions may shuffle the later ones."""
@@ -117,9 +118,23 @@ class ValueSample:
         is_amount = not _AMOUNT_WORDS.isdisjoint(nouns)
         self._names_a_thing = not (is_amount or _THING_NAMES.isdisjoint(nouns[-1:]))
 
-    def add(self, value: Any, row: int) -> None:
+    def add(self, value: Any, row: int, source: bytes) -> None:
         self._values.append(value if type(value) in (float, int, bool) else _digest(value))
         self._rows.append(row)
+        self._sources.append(source)
+
+    def forget(self, sources: Container[bytes]) -> bool:
+        """Drop the values of the rows with these hashes, and say whether they were all it had."""
+        stays = [each not in sources for each in self._sources]
+        if all(stays):
+            return False
+        gone = [value for value, kept in zip(self._values, stays, strict=True) if not kept]
+        if not {self._low, self._high}.isdisjoint(gone):
+            self._low, self._high = math.inf, -math.inf
+        self._values = deque(compress(self._values, stays), SAMPLE_SIZE)
+        self._rows = deque(compress(self._rows, stays), SAMPLE_SIZE)
+        self._sources = deque(compress(self._sources, stays), SAMPLE_SIZE)
+        return not self._values
 
     def was_words(self) -> bool:
         """Whether the older half of the values has next to no numbers."""

@@ -5,7 +5,7 @@ is fitted at once. All other fitting is handed out in steps. A pipeline cannot u
 correction, or when a field turns out to be of another type, a new one is built beside it.
 """
 
-from collections.abc import Callable, Container, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from streamal.config.learner import LearnerSettings
@@ -88,7 +88,7 @@ class Trainer:
         """Follow changes that the store already holds."""
         is_reweighed = self._follow_machines(changes)
         if is_reweighed or any(map(self._is_correction, changes)):
-            self._corrections = (self._corrections[0] if self._corrections else now, now)
+            self._note_correction(now)
         new = [change.after for change in changes if change.brings_label and change.after]
         if self._rebuild is not None:
             self._rebuild.unlearned.extend(item.id for item in new)
@@ -112,9 +112,12 @@ class Trainer:
             self._store.put_embeddings(computed)
             pipeline.model.refit(urgent=True)
 
-    def forget(self, identities: Container[Hashable]) -> None:
+    def forget(self, examples: Sequence[Example], now: float) -> None:
+        """A model also holds unlabeled rows, so it is rebuilt even if none of these had a label."""
+        identities = set(map(self._schema.encoder.identity, examples))
         self.recent.keep(lambda each: self._schema.encoder.identity(each) not in identities)
-        self._schema.forget(identities)
+        self._schema.forget(examples)
+        self._note_correction(now)
 
     def restore(self, recent: Sequence[Row]) -> None:
         """Start a rebuild from the store, given some `recent` unlabeled examples."""
@@ -156,6 +159,9 @@ class Trainer:
     @property
     def _is_outdated(self) -> bool:
         return self.pipeline.encoder.revision != self._schema.encoder.revision
+
+    def _note_correction(self, now: float) -> None:
+        self._corrections = (self._corrections[0] if self._corrections else now, now)
 
     def _is_rebuild_due(self, now: float, waits: bool) -> bool:
         if self._corrections is None or self._is_outdated:

@@ -15,16 +15,21 @@ MOST_CHARACTERS = 8000
 """An example is cut there, so that no single call is expensive."""
 LONGEST_REPLY = 10_000
 _AFTER_THOUGHTS = re.compile(r"</think(?:ing)?>")
+_VALUE = r"""\s*:\s*("(?:[^"\\]|\\.)*"|\[[^]]*]|[^,}\n]+)"""
+_LEAD = r"\b(?:labels?|class|category|answer)[*_]*(?: ?[:=]| is:?)[*_]*\s*"
 _PLACES = [
     re.compile(pattern, re.IGNORECASE | re.MULTILINE)
     for pattern in (
-        r"""["']label["']\s*:\s*("(?:[^"\\]|\\.)*"|\[[^]]*]|[^,}\n]+)""",
-        r"\b(?:labels?|class|category|answer)[*_]*(?: ?[:=]| is:?)[*_]*\s*(.+)",
-        r"\*\*(.+?)\*\*",
+        rf"""["']label["']{_VALUE}""",
+        rf"""["'](?:labels|class|category|answer)["']{_VALUE}""",
+        rf"{_LEAD}(.+)",
+        rf"{_LEAD}(.{{1,300}}?)(?: \(| [-\u2013\u2014] |\. |,? because )[^\W\d]",
+        r"(?:\bnot|n't|\bthan)(?: an?)? \*\*.+?\*\*|\*\*(.+?)\*\*",
         r"^.+$",
     )
 ]
-"""Where a label may stand: in JSON, after `Label:`, in bold, or on a line of its own."""
+"""Where a label may stand: in JSON, after `Label:` with or without a reason, in bold unless it is
+denied, or on a line of its own."""
 _DECORATION = "*_`\"' \t\r"
 _WANTED: dict[TaskName, str] = {
     "classification": "the name of exactly one of these classes",

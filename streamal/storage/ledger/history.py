@@ -159,9 +159,10 @@ class AnswerHistory:
         return {offset: InputError(error, cause) for offset, error, cause in rows}
 
     def held(self, *, without_example: bool = False) -> int:
-        """The labels that wait for their class to be allowed."""
+        """The labels that wait for their class to be allowed. A repeated one counts once."""
         only = "AND id IN (SELECT id FROM items WHERE example IS NULL)" if without_example else ""
-        return int(column(self._sql, f"SELECT count(*) FROM history WHERE {_HELD} {only}")[0])
+        given = f"SELECT DISTINCT id, labeler FROM history WHERE {_HELD} {only}"
+        return int(column(self._sql, f"SELECT count(*) FROM ({given})")[0])
 
     def held_ids(self) -> list[str]:
         query = f"SELECT id FROM history WHERE {_HELD} ORDER BY offset"

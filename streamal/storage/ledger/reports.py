@@ -12,6 +12,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from streamal.learning.labels.answers import ASSUMED_BY
 from streamal.messages import CHOSEN, DISPUTED, Example, LabelValue, OneLabel
 from streamal.storage.database import column
 from streamal.storage.ledger.cascade import SPENT
@@ -93,7 +94,7 @@ class Reports:
     def answered_once(self, other_than: str, asked_since: float) -> list[str]:
         """The queries with one answer, which is not this labeler's; newest first.
 
-        A machine's answer does not count, as it is no person's opinion.
+        A machine's answer and an assumed outcome do not count, as they are no person's opinion.
         """
         sql = """SELECT id FROM (
                      SELECT id FROM items WHERE asked_at >= ? AND label IS NOT NULL
@@ -101,8 +102,11 @@ class Reports:
                  ) AS latest WHERE (
                      SELECT count(*) = 1 AND labeler IS NOT ? FROM answers
                      WHERE answers.id = latest.id AND label IS NOT NULL AND source != 'machine'
+                     AND labeler IS NOT ?
                  )"""
-        return [id for (id,) in self._rows(sql, asked_since, LATEST_QUERIES, other_than)]
+        return [
+            id for (id,) in self._rows(sql, asked_since, LATEST_QUERIES, other_than, ASSUMED_BY)
+        ]
 
     def opinions(self) -> list[Opinions]:
         """For each query that several people have answered, what each said without seeing another.

@@ -17,8 +17,8 @@ def answers_wanted(id: str, settings: Settings) -> int:
 
 
 def answerers(item: Item) -> list[str | None]:
-    """Those whose answers count towards that number."""
-    given = [each for each in item.answers if each.label is not None]
+    """Those whose answers count towards that number: not a machine, nor an assumed outcome."""
+    given = [each for each in item.answers if each.label is not None and not each.is_assumed]
     return [each.labeler for each in given if each.source != "machine"]
 
 
