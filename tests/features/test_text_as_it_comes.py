@@ -180,7 +180,7 @@ def test_what_the_labels_showed_outlasts_a_new_field_unless_they_are_forgotten(a
     examples, labels = tickets(30, lambda told, noise: {"text": noise, "bio": told})
     inference.study(examples)
     inference.note_labels(examples, labels)
-    inference.forget(set(map(inference.encoder.identity, examples)) if are_forgotten else ())
+    inference.forget(examples if are_forgotten else ())
     inference.study([example | {"comment": "thank you"} for example in examples])
     weights = inference.encoder.text_weights
     assert "comment" in weights
