@@ -109,20 +109,32 @@ def nearest(
     return places, np.maximum(squares, 0)
 
 
-def groups(rows: Vectors, classes: Sequence[str]) -> list[Ints]:
+def groups(metric: Metric, rows: FeatureMatrix, classes: Sequence[str]) -> list[Ints]:
     """Group all but the last rows, which have `classes` and show how wide a class is.
 
     The largest group comes first, and in each the most typical row.
     """
-    count = len(rows.squares) - len(classes)
-    squares = np.maximum(rows.squares[:, None] - Points.of(rows).nearness(rows, slice(None)), 0)
-    pairs = np.triu_indices(len(classes), 1)
-    is_same, known = (
-        np.equal.outer(*[np.array(classes, object)] * 2)[pairs],
-        squares[count:, count:][pairs],
-    )
-    within = known[is_same].mean() if is_same.any() else 0.5
-    between = known[~is_same].mean() if not is_same.all() else 1
+    count, pairs = len(rows) - len(classes), np.triu_indices(len(classes), 1)
+    is_same = np.equal.outer(*[np.array(classes, object)] * 2)[pairs]
+
+    def measured(metric: Metric) -> tuple[float, float, float, Floats]:
+        points = metric(rows)
+        squares = points.squares[:, None] - Points.of(points).nearness(points, slice(None))
+        known = np.maximum(squares, 0, out=squares)[count:, count:][pairs]
+        within = known[is_same].mean() if is_same.any() else 0.5
+        between = known[~is_same].mean() if not is_same.all() else 1
+        return (
+            (between - within) / (known.std() + COPY if len(known) else 1),
+            within,
+            between,
+            squares,
+        )
+
+    # Distances between texts vary so little that even a light field beside them would decide the
+    # groups. So the table's fields count only if they tell the known classes apart better.
+    has_both = metric.table_weight and metric.text_weight
+    metrics = [replace(metric, table_weight=0, text_weight=0.5), metric] if has_both else [metric]
+    _, within, between, squares = max(map(measured, metrics), key=lambda each: each[0])
     places: Ints = np.ones(count, np.intp)
     if count > 1:
         tree = linkage(squares[np.triu_indices(count, 1)], "average")

@@ -93,7 +93,7 @@ class Insights:
         classes = [repr(task.meaning(each.item and each.item.label)) for each in known]
         return [
             self._group([found[at] for at in members], examples)
-            for members in groups(novelty.neighbours.metric(features), classes)
+            for members in groups(novelty.neighbours.metric, features, classes)
             if len(members) > 2 or members.min() < len(answered)
         ]
 

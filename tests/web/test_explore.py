@@ -12,6 +12,7 @@ TOPICS = {
     "card": "my card was lost stolen blocked swallowed declined wallet",
     "cash": "cash machine gave wrong notes withdrawal short banknotes",
     "crypto": "buy bitcoin ethereum coins trading exchange tokens mining",
+    "age": "how old must children be for opening youngest limit",
 }
 
 
@@ -127,3 +128,27 @@ def test_a_labeler_gets_reasons_only_with_a_guess_and_no_admins_view(start, visi
         press(page, "ArrowRight")
     audits = [id for id in offered if site.item(id).query.audit]
     assert (any(offered.values()), {offered[id] for id in audits}) == (True, {False})
+
+
+def test_a_field_that_says_nothing_does_not_decide_the_groups(start):
+    def with_channels(rows):
+        """And with many words that any message may have, as in real text."""
+        draw, words = (
+            random.Random(0).sample,
+            [f"{a}{b}{c}s" for a in "bdfgk" for b in "aeiou" for c in "lmnprt"],
+        )
+        return [
+            each
+            | {
+                "text": " ".join([each["text"], *draw(words, 25)]),
+                "channel": ["app", "mail"][n % 2],
+            }
+            for n, each in enumerate(rows)
+        ]
+
+    site = start(classes="card,cash")
+    known = with_channels(tickets("card", 30) + tickets("cash", 30))
+    site.teach(known, lambda each: each["text"].split()[0])
+    site.teach(with_channels(tickets("crypto", 10) + tickets("age", 10)), lambda _: NONE_OF_THESE)
+    topics = [{id.rstrip("0123456789") for id in each["ids"]} for each in site.get("/v1/new")]
+    assert sorted(map(sorted, topics)) == [["age"], ["crypto"]]
