@@ -10,6 +10,7 @@ from streamal.config.settings import Settings
 from streamal.errors import InputError
 from streamal.learning.evaluation.scorecard import Scorecard
 from streamal.learning.evaluation.simulation import NO_LIMIT, Simulation
+from streamal.learning.labels.answers import CALLED
 from streamal.learning.labels.cases import Case
 from streamal.learning.predictions import Predictions
 from streamal.learning.selection.cascade import Cascade
@@ -88,7 +89,12 @@ class CascadeSimulation(Simulation):
                 self._cascade.give_up([id])
             else:
                 answer = Label(
-                    id=id, label=label, example=example, seen_at=seen_at, source="machine"
+                    id=id,
+                    label=label,
+                    example=example,
+                    seen_at=seen_at,
+                    source="machine",
+                    labeler=CALLED,
                 )
                 self._due.append((self._now + self._delay, answer))
         first = [each for each in routed.decisions if not each["correction"]]

@@ -11,6 +11,8 @@ MAX_ANSWERS = 16
 """An item keeps the latest answer of this many labelers."""
 ASSUMED_BY = "outcome_default"
 """The labeler of the outcomes that were only assumed, because none came in time."""
+CALLED = "llm:"
+"""Begins the name of the language model that streamal calls on examples of the stream."""
 _RANKS = {source: rank for rank, source in enumerate(get_args(Source))}
 
 
@@ -39,6 +41,10 @@ class Answer(NamedTuple):
     @property
     def is_assumed(self) -> bool:
         return self.labeler == ASSUMED_BY and self.source == "outcome"
+
+    @property
+    def is_called_for(self) -> bool:
+        return self.source == "machine" and (self.labeler or "").startswith(CALLED)
 
     def as_label(self, id: str) -> Label:
         """A message that gives this answer again, at its own time."""

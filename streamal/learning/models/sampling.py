@@ -30,11 +30,14 @@ def choice_of(item: Item) -> Choice:
     """A disputed item was picked for its label, and a user's own choice may have been."""
     if any(each.is_sampled for each in item.answers):
         return Choice.DRAWN
+    is_audit = item.query is not None and item.query.audit is not None
+    if item.answers and item.answers[0].is_called_for and not is_audit:
+        return Choice.PICKED
     if item.query is None or item.query.reason in (CHOSEN, DISPUTED):
         return Choice.TAUGHT
     if all(each.source == "outcome" for each in item.answers):
         return Choice.OUTCOME
-    return Choice.PICKED if item.query.audit is None else Choice.DRAWN
+    return Choice.DRAWN if is_audit else Choice.PICKED
 
 
 class Clock:

@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from functools import partial
 
 from streamal.config.budget import Rate
+from streamal.learning.labels.answers import CALLED
 from streamal.learning.labels.items import Call
 from streamal.messages import Label, LabelValue
 from streamal.service.blinding import Blinding
@@ -38,7 +39,7 @@ class MachineLabeler:
     def __init__(self, replica: Replica) -> None:
         self._replica, self._settings = replica, (settings := replica.settings)
         self._client, self._shown = ChatClient(settings), Blinding(settings).example
-        self._name, budget = f"llm:{settings.llm_model}", settings.llm_budget
+        self._name, budget = f"{CALLED}{settings.llm_model}", settings.llm_budget
         self._rate = SharedRate(replica, budget) if isinstance(budget, Rate) else None
         self._sample = None if settings.decisions_topic else RandomSample(replica, self._name)
         self._unanswered: list[str] = []
