@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from streamal import ActiveLearner
 from streamal.cli import build_app
 from streamal.config.budget import Share
 from streamal.errors import StreamalError
 from streamal.learning.selection.routing import CallBudget
-from tests.learning.streams import blobs
+from streamal.messages import Label
+from tests.learning.streams import blobs, split
 
 ROWS = blobs(1200, classes="abcd", spread=1.3)
 
@@ -79,6 +81,18 @@ def test_under_an_error_limit_the_calls_fall_as_the_model_learns(simulate, budge
     assert whole["model_accuracy"] > 0.95
     assert whole["shares"]["machine"] < 0.6 * early["shares"]["machine"]
     assert whole["calls"] <= 1200
+
+
+@pytest.mark.parametrize(("labeler", "ticks"), [("llm:small", 30), ("a file", 0)])
+def test_only_the_answers_to_calls_tell_of_drift(labeler, ticks):
+    learner = ActiveLearner(budget=0)
+    learner.ask(split(ROWS[:1])[0])
+    before, (examples, labels) = learner.pipeline.clock.now, split(ROWS[1:31])
+    learner.learn(
+        Label(id=f"m{row}", label=label, example=example, labeler=labeler, source="machine")
+        for row, (example, label) in enumerate(zip(examples, labels, strict=True))
+    )
+    assert learner.pipeline.clock.now - before == ticks
 
 
 def test_numbers_and_sets_of_classes_are_routed_too(simulate):
