@@ -24,14 +24,13 @@ from streamal.learning.models.priors.field import NAMING_ROWS, prior_notes
 from streamal.learning.novel_share import NovelShare, NoveltyReport
 from streamal.learning.pipeline import Pipeline
 from streamal.learning.predictions import Predictions
-from streamal.learning.selection.batch import ScreenedBatch
 from streamal.learning.selection.budget import REMEMBERED
 from streamal.learning.selection.cascade import Cascade
 from streamal.learning.selection.queue import OpenQuery, Priority, QueryQueue
 from streamal.learning.selection.ranking import judge_again, rank_queue
 from streamal.learning.selection.round import Round
 from streamal.learning.selection.selector import Selector
-from streamal.learning.selection.shortlist import Candidate
+from streamal.learning.selection.shortlist import Candidate, ScreenedBatch
 from streamal.learning.serving import Serving
 from streamal.learning.strategies import choose_strategy
 from streamal.learning.tasks import Task, build_task

@@ -17,7 +17,6 @@ from streamal.learning.labels.ids import base_id, content_hash, variant_id
 from streamal.learning.labels.items import Call, Change, Item
 from streamal.learning.predictions import Predictions
 from streamal.learning.selection.audit_draw import AuditDraw
-from streamal.learning.selection.batch import ScreenedBatch
 from streamal.learning.selection.round import Round
 from streamal.learning.selection.routing import (
     BANK,
@@ -28,7 +27,7 @@ from streamal.learning.selection.routing import (
     doubts_of,
 )
 from streamal.learning.selection.selector import Selector
-from streamal.learning.selection.shortlist import Candidate
+from streamal.learning.selection.shortlist import Candidate, ScreenedBatch
 from streamal.learning.serving import Served
 from streamal.learning.tasks import Task
 from streamal.learning.tasks.estimates import Estimate

@@ -10,7 +10,7 @@ from streamal.config.budget import Rate, Share
 from streamal.config.learner import LearnerSettings
 from streamal.learning.arrays import Floats, Ints
 from streamal.learning.labels.answers import Answer
-from streamal.learning.selection.batch import ScreenedBatch
+from streamal.learning.selection.shortlist import ScreenedBatch
 from streamal.learning.serving import Served
 from streamal.learning.tasks import Task
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from streamal.config.learner import LearnerSettings
 from streamal.learning.selection.audit_draw import AuditDraw
-from streamal.learning.selection.batch import ScreenedBatch
 from streamal.learning.selection.budget import (
     BANK,
     Redeliveries,
@@ -20,7 +19,7 @@ from streamal.learning.selection.budget import (
 from streamal.learning.selection.disputes import Disputes
 from streamal.learning.selection.queue import Priority
 from streamal.learning.selection.round import Round
-from streamal.learning.selection.shortlist import Candidate, Shortlist
+from streamal.learning.selection.shortlist import Candidate, ScreenedBatch, Shortlist
 from streamal.learning.selection.thresholds import Rule, build_rule
 from streamal.learning.serving import Served
 from streamal.learning.strategies.base import Strategy, best_first
