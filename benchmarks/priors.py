@@ -49,19 +49,19 @@ def replay(table: pd.DataFrame, **settings) -> tuple[np.ndarray, dict]:
 @contextmanager
 def embedded(texts: list[str], file: Path | None):
     """Lets every run inside use the same embeddings of these texts."""
-    encoder = shared_encoder(ENCODER, None)
-    vectors = np.load(file) if file and file.exists() else encoder.embed(texts)
+    encoder = shared_encoder(ENCODER, None, True)
+    vectors = np.load(file) if file and file.exists() else encoder.embed_with_layers(texts)
     if file and not file.exists():
         np.save(file, vectors)
-    known, embed = dict(zip(texts, vectors, strict=True)), encoder.embed
+    known, embed = dict(zip(texts, vectors, strict=True)), encoder.embed_with_layers
 
     def look_up(texts):
         new = [text for text in texts if text not in known]
         known.update(zip(new, embed(new), strict=True))
-        return np.array([known[text] for text in texts], np.float32).reshape(-1, encoder.width)
+        return np.array([known[text] for text in texts], np.float32).reshape(-1, vectors.shape[1])
 
     with (
-        patch.object(encoder, "embed", look_up),
+        patch.object(encoder, "embed_with_layers", look_up),
         patch("streamal.learning.features.encoder.TextEncoder", shared_encoder),
     ):
         yield

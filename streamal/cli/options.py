@@ -41,4 +41,7 @@ Threshold = Annotated[
 TextEncoder = Annotated[
     str | None, _option("--text-encoder", "NAME", "A sentence encoder's hub name or folder.")
 ]
+FineTune = Annotated[
+    bool | None, typer.Option("--fine-tune", help="Fine-tune the text encoder on the labels.")
+]
 Seed = Annotated[int | None, _option("--seed", "N", "Seeds every random choice.")]

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Column, Table
 
+from streamal import terminal
 from streamal.config.settings import Settings
 from streamal.errors import InputError
 from streamal.inputs.cells import label_column
@@ -89,7 +90,7 @@ def _feed(
 ) -> list[str]:
     """Gives the notes on the file."""
     notes: list[str] = []
-    console = Console(stderr=True)
+    console = terminal.console
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task, rows_done = progress.add_task("Replaying", total=None), 0
 

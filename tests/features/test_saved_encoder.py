@@ -8,10 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from streamal import ActiveLearner
 from streamal.config.fields import FieldSettings
+from streamal.learning import model_file
 from streamal.learning.features import embeddings
 from streamal.learning.features.encoder import Encoder
 from streamal.learning.features.schema_inference import SchemaInference
+from streamal.learning.models.batch.ensemble import BatchLearners
+from streamal.learning.models.state import from_state, to_state
 
 SETTINGS = FieldSettings(exclude_fields="secret", field_types="at=time")
 EMBEDDING = FieldSettings(text_encoder="sentence-transformers/all-MiniLM-L6-v2")
@@ -99,8 +103,12 @@ def test_embeddings_can_be_stored_and_handed_back():
     encoder = pickle.loads(pickle.dumps(inference.encoder))
     keys = encoder.text_keys(rows)
     assert keys[0] == keys[1] != keys[2]
-    assert encoder.embed(rows) == pytest.approx(features.embeddings, abs=1e-5)
-    assert not encoder.encode(rows, np.zeros((3, 384))).embeddings.any()
+    stored = encoder.embed(rows)
+    again = encoder.encode(rows, stored)
+    assert again.embeddings == pytest.approx(features.embeddings, abs=1e-5)
+    assert again.layers.shape == (3, 3 * 384)
+    assert again.layers == pytest.approx(features.layers, abs=1e-2)
+    assert not encoder.encode(rows, 0 * stored).embeddings.any()
     prefixed = EMBEDDING.model_copy(update={"text_prefix": "query: "})
     assert set(keys).isdisjoint(Encoder.restore(prefixed, encoder.export()).text_keys(rows))
 
@@ -109,9 +117,31 @@ def test_threads_share_an_encoder(monkeypatch):
     monkeypatch.setattr(embeddings, "REMEMBERED", 4)
     inference = SchemaInference(EMBEDDING)
     rows = [{"text": f"parcel {row}"} for row in range(12)]
-    expected = inference.observe(rows).embeddings
+    inference.observe(rows)
+    expected = inference.encoder.embed(rows)
     starts = [0, 2, 4, 6] * 10
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(lambda at: inference.encoder.embed(rows[at : at + 6]), starts)
     for at, vectors in zip(starts, found, strict=True):
         assert vectors == pytest.approx(expected[at : at + 6], abs=1e-4)
+
+
+def test_inner_layers_tell_the_tense_of_unseen_verbs_and_are_saved():
+    verbs = (
+        "see saw, take took, buy bought, find found, lose lost, keep kept, sell sold, get got, "
+        "bring brought, make made, hold held, give gave, write wrote, break broke, steal stole, "
+        "choose chose, hide hid, throw threw, catch caught, leave left, know knew, draw drew, "
+        "build built, send sent, wear wore, forget forgot, shake shook, teach taught, win won"
+    )
+    rng, things = np.random.default_rng(0), ["card", "dog", "tax form", "red car", "piano", "rain"]
+    rows = [
+        {"text": f"they {verb} the {rng.choice(things)} for the {rng.choice(things)}"}
+        for pair in verbs.split(", ")
+        for verb in pair.split()
+    ]
+    labels, learner = ["present", "past"] * 29, ActiveLearner(text_encoder=EMBEDDING.text_encoder)
+    learner.teach(rows[:44], labels[:44])
+    ridge = learner.pipeline.model._members.ensemble.only(["inner_ridge"])
+    restored = from_state(BatchLearners, model_file.unpack(model_file.pack(to_state(ridge))))
+    (shares,) = restored(learner.pipeline.encoder.encode(rows[44:]))
+    assert np.mean(np.array(learner.task.classes)[shares.argmax(axis=1)] == labels[44:]) > 0.75

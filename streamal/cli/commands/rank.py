@@ -28,6 +28,7 @@ def command(
     classes: options.Classes = None,
     class_of_interest: options.ClassOfInterest = None,
     text_encoder: options.TextEncoder = None,
+    fine_tune: options.FineTune = None,
     seed: options.Seed = None,
     queue: Queue = False,
     url: options.Url = None,
@@ -48,6 +49,7 @@ def command(
         classes=classes,
         class_of_interest=class_of_interest,
         text_encoder=text_encoder,
+        fine_tune=fine_tune,
         seed=seed,
     )
     rows = list(read_rows(file, settings, require_label=label_column is not None, on_note=_note))

@@ -17,6 +17,7 @@ def command(
     strategy: options.Strategy = None,
     threshold: options.Threshold = None,
     text_encoder: options.TextEncoder = None,
+    fine_tune: options.FineTune = None,
     seed: options.Seed = None,
 ) -> None:
     """Run the service, on Kafka or, with no brokers, on the embedded log."""

@@ -44,6 +44,7 @@ def command(
     strategy: options.Strategy = None,
     threshold: options.Threshold = None,
     text_encoder: options.TextEncoder = None,
+    fine_tune: options.FineTune = None,
     config: options.Config = None,
     as_json: options.Json = False,
     plot: Plot = None,
@@ -68,6 +69,7 @@ def command(
         strategy=strategy,
         threshold=threshold,
         text_encoder=text_encoder,
+        fine_tune=fine_tune,
     )
     if llm_budget is not None and machine_column is None:
         raise SettingsError(

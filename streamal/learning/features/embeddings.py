@@ -19,7 +19,7 @@ from streamal.learning.features.model_folder import (
     read_config,
     unit,
 )
-from streamal.learning.features.tuned_weights import tuned_graph
+from streamal.learning.features.onnx_graph import tuned_graph, with_inner_layers
 from streamal.learning.features.values import fingerprint
 
 USUAL_TOKENS, MAX_TOKENS = 256, 512
@@ -70,7 +70,8 @@ class TextEncoder:
         self._name, self._keeps_end, self._weights = name, keeps_end, weights
         try:
             self._load(prefix)
-            self.width = self.run([self.ids("text")]).shape[1]
+            own, *inner = self._outputs([self.ids("text")])
+            self.width, self.inner_width = own.shape[1], sum(each.shape[1] for each in inner)
         except ImportError:
             raise SettingsError("text_encoder needs: pip install 'streamal[text]'") from None
         except SettingsError:
@@ -94,7 +95,12 @@ class TextEncoder:
         self._tokenizer = _tokenizer(folder, None if self._keeps_end else self.limit)
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        graph = str(model) if self._weights is None else tuned_graph(model, self._weights)
+        graph: bytes | str = str(model)
+        self._inner: list[str] = []
+        if self._weights is not None:
+            graph = tuned_graph(model, self._weights)
+        elif self._keeps_end:
+            graph, self._inner = with_inner_layers(model)
         self._session = onnxruntime.InferenceSession(
             graph, options, providers=["CPUExecutionProvider"]
         )
@@ -113,16 +119,20 @@ class TextEncoder:
     def key(self, text: str) -> bytes:
         """Names a text's embedding, across processes and encoders."""
         may_be_cut = self._keeps_end and len(self._prefix + text) > self.limit
-        return fingerprint((self._name, self._prefix, text, *["ends"] * may_be_cut))
+        return fingerprint((self._name, self._prefix, text, *["ends"] * may_be_cut, *self._inner))
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """One unit vector a text, and zeros for an empty one."""
+        return self.embed_with_layers(texts)[:, : self.width]
+
+    def embed_with_layers(self, texts: Sequence[str]) -> Floats:
+        """Each vector is followed by the means of some inner layers, if the graph shows those."""
         found = self._recent.get(list(map(self.key, texts)), texts, self._compute)
-        return np.array(found, np.float32).reshape(len(texts), self.width)
+        return np.array(found, np.float32).reshape(len(texts), self.width + self.inner_width)
 
     def _compute(self, texts: list[str]) -> list[Floats]:
         """Run texts of one length together, so that no work goes into padding."""
-        vectors: list[Floats] = [np.zeros(self.width, np.float32)] * len(texts)
+        vectors: list[Floats] = [np.zeros(self.width + self.inner_width, np.float32)] * len(texts)
         by_length: dict[int, list[tuple[int, list[int]]]] = {}
         for row, text in enumerate(texts):
             if text:
@@ -147,6 +157,9 @@ class TextEncoder:
         return ids
 
     def run(self, batch: Sequence[list[int]]) -> Floats:
+        return np.concatenate(self._outputs(batch), axis=1, dtype=np.float32)
+
+    def _outputs(self, batch: Sequence[list[int]]) -> list[Floats]:
         ids = np.array(batch, np.int64)
         feeds = {
             "input_ids": ids,
@@ -156,10 +169,11 @@ class TextEncoder:
         }
         if unknown := set(self._inputs) - feeds.keys():
             raise ValueError(f"it needs the input {min(unknown)}, which is not supported")
-        (output,) = self._session.run([self._output], {name: feeds[name] for name in self._inputs})
+        given = {name: feeds[name] for name in self._inputs}
+        output, *inner = self._session.run([self._output, *self._inner], given)
         for step in self._steps:
             output = step(output)
-        return unit(output[:, : self._kept_width]).astype(np.float32)
+        return [unit(output[:, : self._kept_width]), *(each.mean(axis=1) for each in inner)]
 
 
 def _limit(folder: Path, limit: int | None) -> int:

@@ -175,6 +175,9 @@ class Encoder:
             embeddings = self._embeddings(examples, texts)
         elif embeddings.shape != (shape := (len(examples), width)):
             raise ValueError(f"expected embeddings of shape {shape}, not {embeddings.shape}")
+        layers = None
+        if embeddings is not None and (inner := self._inner_width):
+            embeddings, layers = embeddings[:, :-inner].copy(), embeddings[:, -inner:].astype("f2")
         return FeatureMatrix(
             examples,
             self.layout.number_names,
@@ -184,6 +187,7 @@ class Encoder:
             tokens,
             embeddings,
             self._joined(texts, len(examples)) if self._keeps_texts else None,
+            layers,
         )
 
     def ids(self, examples: Sequence[Example]) -> list[str | None]:
@@ -218,16 +222,25 @@ class Encoder:
 
     @property
     def _embedding_width(self) -> int:
-        """A text's columns come first, and are there before any text if others follow them."""
-        text = self._text_encoder.width if self._text_encoder else 0
+        """A text's columns come first, and are there before any text if others follow them.
+
+        Its inner layers come last.
+        """
+        text = self._text_encoder.width + self._inner_width if self._text_encoder else 0
         others = sum(each.width or 0 for each in self.encoded)
         return text + others if others or self.layout.has_text else 0
+
+    @property
+    def _inner_width(self) -> int:
+        return self._text_encoder.inner_width if self._text_encoder else 0
 
     def _embeddings(self, examples: Sequence[Example], texts: Texts | None = None) -> Floats:
         parts = [each.embed(self.values(each.field, examples)) for each in self.encoded]
         if self._text_encoder:
             texts = self._texts(self.read(examples)) if texts is None else texts
-            parts.insert(0, self._text_encoder.embed(self._joined(texts, len(examples))))
+            vectors = self._text_encoder.embed_with_layers(self._joined(texts, len(examples)))
+            own, inner = np.split(vectors, [self._text_encoder.width], axis=1)
+            parts = [own, *parts, inner]
         return np.concatenate(parts, axis=1)
 
     def _texts(self, table: Table) -> Texts:

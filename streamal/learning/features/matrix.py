@@ -35,6 +35,8 @@ class FeatureMatrix:
     """(rows, width). Text fields through the text encoder, if one is set."""
     texts: Sequence[str] | None = None
     """With `fine_tune`: each row's text, as the text encoder reads it."""
+    layers: Floats | None = None
+    """(rows, width). The means of some of the text encoder's inner layers, in half precision."""
 
     @classmethod
     def of(
@@ -57,6 +59,7 @@ class FeatureMatrix:
         tokens = [part.tokens_to(buckets) for part in (parts if buckets else ())]
         embeddings = [part.embeddings_to(dimensions) for part in (parts if dimensions else ())]
         has_texts = any(part.texts is not None for part in parts)
+        inner = max(part.layer_width for part in parts)
         return cls(
             (),
             max((part.number_names for part in parts), key=len),
@@ -66,6 +69,7 @@ class FeatureMatrix:
             vstack(tokens, format="csr") if tokens else None,
             np.concatenate(embeddings) if embeddings else None,
             [text for part in parts for text in part.all_texts()] if has_texts else None,
+            np.concatenate([part.layers_to(inner) for part in parts]) if inner else None,
         )
 
     def __len__(self) -> int:
@@ -96,7 +100,15 @@ class FeatureMatrix:
             None if self.tokens is None else self.tokens[rows],
             None if self.embeddings is None else self.embeddings[rows],
             None if self.texts is None else [self.texts[row] for row in chosen],
+            None if self.layers is None else self.layers[rows],
         )
+
+    @property
+    def layer_width(self) -> int:
+        return 0 if self.layers is None else self.layers.shape[1]
+
+    def layers_to(self, width: int) -> Floats:
+        return np.zeros((len(self), width), np.float16) if self.layers is None else self.layers
 
     def all_texts(self) -> Sequence[str]:
         return [""] * len(self) if self.texts is None else self.texts

@@ -24,7 +24,7 @@ class Job(NamedTuple):
 
 class Result(NamedTuple):
     weights: bytes
-    """Safetensors, as `tuned_weights` reads them."""
+    """Safetensors, as `onnx_graph` reads them."""
     slopes: Floats
     offsets: Floats
     """These two turn a unit vector into scores."""

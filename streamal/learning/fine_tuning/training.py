@@ -1,13 +1,11 @@
 """Trains a sentence encoder and a linear head on labelled texts, with torch."""
 
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from rich.console import Console
 from rich.progress import track
 from safetensors.torch import load, save
 from sentence_transformers import SentenceTransformer
@@ -16,8 +14,9 @@ from torch.nn import Embedding, Parameter, functional
 from transformers.utils.logging import disable_progress_bar
 
 from streamal.learning.features.model_folder import find_model_files
-from streamal.learning.features.tuned_weights import signature, signatures
+from streamal.learning.features.onnx_graph import signature, signatures
 from streamal.learning.fine_tuning.job import Job, Result
+from streamal.terminal import console
 
 BATCH, RATE, HEAD_RATE, WARM_UP = 16, 1e-4, 1e-3, 0.1
 SHARPNESS, SMOOTHING = 5.0, 0.05
@@ -56,10 +55,8 @@ def train(job: Job) -> Result:
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / rising, (steps - step) / (steps - rising + 1))
     )
-    title, is_shown = f"Fine-tuning on {len(outputs):,} labels", sys.stderr.isatty()
-    for batch in track(
-        batches, title, console=Console(stderr=True), transient=True, disable=not is_shown
-    ):
+    title, is_hidden = f"Fine-tuning on {len(outputs):,} labels", not console.is_terminal
+    for batch in track(batches, title, console=console, transient=True, disable=is_hidden):
         optimiser.zero_grad()
         for rows in _parts(job.tokens, batch):
             scores = _embed(model, [job.tokens[row] for row in rows]) @ slopes
@@ -70,7 +67,11 @@ def train(job: Job) -> Result:
     with torch.no_grad():
         arrays = slopes, offsets, _embed(model, job.tokens[:1])[0]
         tensors = {name: each.cpu().contiguous() for name, each in trained.items()}
-        return Result(save(tensors), *(each.detach().cpu().numpy() for each in arrays))
+        result = Result(save(tensors), *(each.detach().cpu().numpy() for each in arrays))
+    optimiser.state.clear()
+    for each in model.parameters():  # reference cycles would keep them until a full collection
+        each.grad, each.data = None, each.new_empty(0)
+    return result
 
 
 def _load(name: str) -> SentenceTransformer:

@@ -150,7 +150,8 @@ class LabelSample:
         self._tokens += _tokens_in(labels)
         # When the parts are joined, every row becomes as wide as the widest.
         numbers, categories, _, embeddings = labels.features.widths
-        self._row_bytes = max(self._row_bytes, 8 * (numbers + categories) + 4 * embeddings)
+        vectors = 4 * embeddings + 2 * labels.features.layer_width
+        self._row_bytes = max(self._row_bytes, 8 * (numbers + categories) + vectors)
         size = self._held * self._row_bytes + 8 * self._tokens
         if (fullness := max(self._held / self._size, size / self._room)) > 1.1:
             self._keep(int(self._held / fullness), weigh)

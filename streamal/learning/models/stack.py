@@ -65,7 +65,7 @@ class Stack(Model):
         self._weighing = self._fitted_with = Weighing(given.taught_surplus, np.zeros((4, strata)))
         size = OTHER_LABELS if other else given.max_labels
         self._labels = LabelSample(size, given.max_label_megabytes)
-        self._widths: tuple[int, ...] = FeatureMatrix().widths
+        self._widths: tuple[int, ...] = (*FeatureMatrix().widths, 0)
         self._width = 0
         self._widen(np.empty((0, 1)))
         self._members = Members(given, Ensemble(given, likelihood, Scale.fit(FeatureMatrix(), 0)))
@@ -143,7 +143,8 @@ class Stack(Model):
         self._weighing, self._has_news = self._weighing.after(labels), True
         self._labels.add(labels, self._weighing)
         self._time = max(self._time, float(labels.times.max()))
-        self._widths = tuple(map(max, self._widths, labels.features.widths))
+        widths = *labels.features.widths, labels.features.layer_width
+        self._widths = tuple(map(max, self._widths, widths))
         self._widen(labels.targets)
         for prior in self.priors:
             prior.learn(labels)

@@ -11,14 +11,21 @@ from streamal.learning.arrays import Floats
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.scaling import Scale
 from streamal.learning.models.batch.forests import best_rounds, boosted_trees, extra_trees
-from streamal.learning.models.batch.linear import Linear, NaiveBayes, linear_model, naive_bayes
+from streamal.learning.models.batch.linear import (
+    InnerRidge,
+    Linear,
+    NaiveBayes,
+    inner_ridge,
+    linear_model,
+    naive_bayes,
+)
 from streamal.learning.models.batch.training_set import TrainingSet
 from streamal.learning.models.batch.trees import Trees
 from streamal.learning.models.batch.tuned import TunedEncoder
 from streamal.learning.models.labels import Labels
 from streamal.learning.models.likelihoods import Likelihood
 
-BatchLearner = Trees | Linear | NaiveBayes | TunedEncoder
+BatchLearner = Trees | Linear | NaiveBayes | InnerRidge | TunedEncoder
 
 
 class Schedule(NamedTuple):
@@ -30,6 +37,7 @@ class Schedule(NamedTuple):
 SCHEDULES = {
     "naive_bayes": Schedule(12, 1),
     "extra_trees": Schedule(24, 1),
+    "inner_ridge": Schedule(24, 1),
     "linear": Schedule(200, 1.5),
     "boosted_trees": Schedule(200, 2),
 }
@@ -74,13 +82,17 @@ class Ensemble:
         return BatchLearners(self.scale, tuple(self.members[name] for name in names))
 
     def suitable(self, total: int, shape: tuple[int, ...]) -> list[str]:
-        """The learners for `total` labels. `shape` is `FeatureMatrix.widths`, then the outputs."""
+        """The learners for `total` labels.
+
+        `shape` is `FeatureMatrix.widths`, then the widths of the inner layers and the outputs.
+        """
         has_table, has_text = any(shape[:2]), any(shape[2:4])
         if not shape[-1]:
             return []
         suits = {
             "naive_bayes": has_table and self.likelihood.activation == "softmax",
             "extra_trees": has_table and self.params.forest_trees,
+            "inner_ridge": shape[4] and self.likelihood.activation == "softmax",
             "linear": has_text,
             "boosted_trees": has_table and self.params.boosting_rounds,
         }
@@ -127,6 +139,7 @@ class Ensemble:
         fits: dict[str, Callable[[], BatchLearner]] = {
             "naive_bayes": lambda: naive_bayes(data.sampled(), data.scale(data.unlabeled)),
             "extra_trees": lambda: extra_trees(data, params, rng),
+            "inner_ridge": lambda: inner_ridge(data),
             "linear": lambda: linear_model(data, params, rng),
             "boosted_trees": lambda: boosted_trees(data, params, rng, rounds),
         }

@@ -1,4 +1,4 @@
-"""The linear batch learners: a support vector machine on text, and Gaussian naive Bayes."""
+"""The linear batch learners: two for text, and Gaussian naive Bayes."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -19,6 +19,8 @@ MOST_PRODUCTS = 1_500_000_000
 """It learns from a sample of the labels if their values times the classes come to more."""
 SHARPNESS = 4.0
 """Turns the machine's margins into logits, which the pool then calibrates."""
+RIDGE, RIDGE_SHARPNESS, RIDGE_LABELS = 0.5, 6.0, 3000
+"""On inner layers: the penalty for rows of length 1, the factor to logits, and the most labels."""
 EM_STEPS, UNLABELED_WEIGHT = 4, 5.0
 """The unlabeled rows together count as this many times the labels."""
 PRIOR_LABELS = 4
@@ -113,6 +115,35 @@ def _machines(
         machine.fit(design, outputs[:, column], weights)
         slopes[:, column], offsets[column] = machine.coef_[0], machine.intercept_[0]
     return SHARPNESS * slopes, SHARPNESS * offsets
+
+
+@dataclass(frozen=True)
+class InnerRidge:
+    """An encoder's last layer keeps what a text is about. Inner ones also keep how it is put."""
+
+    kind: ClassVar[str] = "inner_ridge"
+    weights: Floats
+    offsets: Floats
+
+    def __call__(self, inputs: Floats, features: FeatureMatrix) -> Floats:
+        layers = features.layers_to(len(self.weights)).astype(np.float32)
+        return softmax(layers @ self.weights + self.offsets)
+
+
+def inner_ridge(data: TrainingSet) -> InnerRidge:
+    rows, features = data.labels.choose(RIDGE_LABELS), data.labels.features
+    layers = features.layers_to(features.layer_width)[rows].astype(np.float32)
+    outputs, weights = data.outputs[rows], data.labels.weights[rows]
+    centre, usual = (np.average(each, 0, weights) for each in (layers, outputs))
+    scale = (layers.std(axis=0) + 1e-3) * np.sqrt(layers.shape[1])
+    roots = np.sqrt(weights)[:, None]
+    inputs, wanted = (roots * (layers - centre) / scale).astype("f4"), roots * (outputs - usual)
+    if len(inputs) < inputs.shape[1]:
+        slopes = inputs.T @ np.linalg.solve(inputs @ inputs.T + RIDGE * np.eye(len(inputs)), wanted)
+    else:
+        slopes = np.linalg.solve(inputs.T @ inputs + RIDGE * np.eye(len(scale)), inputs.T @ wanted)
+    slopes = (RIDGE_SHARPNESS * slopes / scale[:, None]).astype(np.float32)
+    return InnerRidge(slopes, RIDGE_SHARPNESS * usual - centre @ slopes)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,36 @@
-"""Puts fine-tuned weights into an encoder's ONNX graph, so that serving them needs no torch.
+"""Changes an encoder's ONNX graph, to show its inner layers or to hold fine-tuned weights.
 
 Exporters rename and transpose tensors as they like. So a tuned tensor is stored under its name in
 PyTorch, `@` and the signature of the values that it replaces, and is placed by that signature.
 """
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from streamal.learning.arrays import Floats
 from streamal.learning.features.values import fingerprint
+
+MOST_BYTES = 600_000_000
+"""A changed graph is held in memory several times over, so a larger one shows no inner layers."""
+_LAYER_END = re.compile(r"(\d\.output\.LayerNorm|output_layer_norm)\.bias$")
+
+
+def with_inner_layers(model: Path) -> tuple[bytes | str, list[str]]:
+    """The graph or its path, and its new outputs: an early, a middle and a late layer's tokens."""
+    import onnx
+
+    if model.stat().st_size > MOST_BYTES:
+        return str(model), []
+    whole = onnx.load(model, load_external_data=False)
+    ends = [node.output[0] for node in whole.graph.node if any(map(_LAYER_END.search, node.input))]
+    depths = sorted({len(ends) * sixths // 6 for sixths in (1, 3, 5)} - {0})
+    if not depths or any(tensor.external_data for tensor in whole.graph.initializer):
+        return str(model), []
+    names = [ends[depth - 1] for depth in depths]
+    whole.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    return bytes(whole.SerializeToString()), names
 
 
 def signature(tensor: Floats) -> str:
