@@ -1,6 +1,6 @@
 """The accuracy of a cascade's decisions, on real language models' recorded answers.
 
-    python -m benchmarks.cascade DATA_FOLDER [STREAM...]
+    python -m benchmarks.cascade DATA_FOLDER [STREAM...] [--fine-tune]
 
 Each stream has the columns `text`, `label` and `llm`. streamal knows the classes' names, and an
 answer comes 20 rows after it was asked for.
@@ -28,14 +28,14 @@ def decisions(frame, calls, people, **settings):
     return simulation.decisions()
 
 
-def main(folder, *streams):
+def main(folder, *streams, fine_tune=False):
     print("| Stream | Calls | People | Right | The language model alone |")
     print("|---|--:|--:|--:|--:|")
     for name in streams or STREAMS:
         frame = pd.read_csv(Path(folder) / f"{name}.csv.gz", dtype=str, keep_default_na=False)
         alone = np.mean(frame["llm"] == frame["label"])
         for calls, people in RUNS:
-            found = decisions(frame, calls, people)
+            found = decisions(frame, calls, people, fine_tune=fine_tune)
             shares = (
                 found["calls"] / len(frame),
                 found["shares"]["person"],
@@ -46,4 +46,5 @@ def main(folder, *streams):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    arguments = [each for each in sys.argv[1:] if each != "--fine-tune"]
+    main(*arguments, fine_tune="--fine-tune" in sys.argv)
