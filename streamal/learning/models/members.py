@@ -166,7 +166,9 @@ class Members:
         ensemble, online = self.ensemble, self.forecasts[ONLINE]
         outputs = outputs[:, : online.shape[1]]
         theirs = ensemble.likelihood.comparable(outputs, online, self.params.pool_floor)
-        ensemble = replace(ensemble, members=ensemble.members | {TUNED: tuned.member})
+        # The ridge on inner layers finds part of what tuning does, and would only take its weight.
+        others = {name: each for name, each in ensemble.members.items() if name != "inner_ridge"}
+        ensemble = replace(ensemble, members=others | {TUNED: tuned.member})
         forecasts = self.forecasts | {TUNED: theirs}
         return replace(self, ensemble=ensemble, forecasts=forecasts), is_given
 
