@@ -22,6 +22,8 @@ EARLY_LABELS = 18
 """With so many labels, the logits are halved."""
 RARE, RARE_LABELS = 0.02, 100
 """A class of interest has this share until it is found, and half of it after so many labels."""
+COMMON = 0.03, 0.1
+"""As the rows that it leads on grow between these shares, the pool's own mean takes over."""
 SHARE_VARIANCE = 25
 """Of the log-odds of a measured share, times the labels that it is measured on."""
 STATED_DEVIATIONS, STATED_CHANCES = np.array([0.3, 2.0]), np.array([0.9, 0.1])
@@ -112,13 +114,14 @@ class Calibration:
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
-def rare_share(means: Floats, labels: int, stated: float | None) -> float:
+def rare_share(means: Floats, pooled: float, labels: int, stated: float | None) -> float:
     """The share of a class of interest, from the process's means and from what a prior states.
 
     The means stray to both sides of 0. Clipped they give too much, and as they are too little.
     """
     measured = (means.clip(0, 1).mean() + means.mean().clip(0, 1)) / 2
     share = np.hypot(measured, RARE * RARE_LABELS / (RARE_LABELS + labels))
+    share *= (pooled / share) ** np.interp(np.mean(means > 0.5), COMMON, [0, 1])
     if stated is None:
         return float(share)
     odds, stated_odds = _log_odds(np.array([share, stated]))

@@ -185,6 +185,8 @@ class Shares:
         pools = ((each, pool.of_prior(prior)) for prior, each in ready.items())
         priors = tuple(WeightedPrior(each, weights, True) for each, weights in pools if weights)
         calibration, wanted = pool.calibration_at(labels, priors), {}
+        pooled = StackPredictor(DefaultPredictor(self.mean, pool.batch, pool.link(own)), priors)
+        stream = pooled.predict(rows)
         if plain and plain.local_weights.shape[1] == self.mean.local_weights.shape[1]:
             without = StackPredictor(DefaultPredictor(plain, None, own), priors, calibration)
             shares = without.predict(rows).outputs.mean(axis=0)
@@ -195,8 +197,6 @@ class Shares:
             stated = next(
                 (outputs[given, rare].mean() for outputs, given in told if given.any()), None
             )
-            wanted[rare] = rare_share(means[:, rare], labels, stated)
-        pooled = StackPredictor(DefaultPredictor(self.mean, pool.batch, pool.link(own)), priors)
-        return replace(
-            pool, calibration=calibration.with_shares(pooled.predict(rows).outputs, wanted)
-        )
+            usual = wanted.get(rare) or float(calibration(stream).outputs[:, rare].mean())
+            wanted[rare] = rare_share(means[:, rare], usual, labels, stated)
+        return replace(pool, calibration=calibration.with_shares(stream.outputs, wanted))
