@@ -107,7 +107,6 @@ def test_tickets(tmp_path, run_service):
     decisions = first_decisions(page.service.get("/v1/decisions"), truths)
     own = [each for each in decisions if each["decided_by"] == "model"]
     numbers = np.array([int(id[1:]) for id in calls])
-    print(len(own), share(own, is_right), share(decisions, is_right), np.bincount(numbers // 250))
     assert len(own) > 600
     assert share(own, is_right) >= 0.95
     assert share(decisions, is_right) > np.mean([said[id] == truths[id] for id in truths])
@@ -135,7 +134,6 @@ def test_fraud(tmp_path, run_service, topics):
     own = [each for each in blocked if each["decided_by"] == "model"]
     reviewed = [each for each in decisions if each["decided_by"] == "person"]
     by_score = is_fraud[np.argsort(scores)[-len(blocked) :]].mean()
-    print(is_fraud.sum(), len(blocked), len(own), share(own, is_right), len(reviewed), by_score)
     assert len(own) > 30
     assert share(own, is_right) >= 0.7
     assert share(blocked, is_right) > by_score + 0.2
