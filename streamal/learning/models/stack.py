@@ -159,18 +159,21 @@ class Stack(Model):
             del self._unscored[: -self._params.pool_labels]
         return failed
 
-    def due_refit(self, *, urgent: bool = False) -> Refit | None:
-        """The online member goes first, as it is ready far sooner, but not twice in a row."""
+    def due_refit(self, *, urgent: bool = False, quick: bool = False) -> Refit | None:
+        """The online member goes first, as it is ready far sooner, but not twice in a row.
+
+        If `quick`, the batch learners are only weighed, and their fitting stays due.
+        """
         for prior in self.priors:
             if refit := prior.due_refit(urgent=urgent):
                 return refit
         if urgent:
             return self._online.due_refit(urgent=True)
-        if self._online_went_last and (refit := self._due_weighing()):
+        if self._online_went_last and (refit := self._due_weighing(quick)):
             self._online_went_last = False
             return refit
         self._online_went_last = bool(refit := self._online.due_refit())
-        return refit or self._due_weighing()
+        return refit or self._due_weighing(quick)
 
     def predictor(self, time: float) -> Predictor:
         link, priors = self._pool.link(self._online.build.link), self._priors()
@@ -225,10 +228,11 @@ class Stack(Model):
                 found.append(WeightedPrior(ready, pool, has_labels, usual))
         return tuple(found)
 
-    def _due_weighing(self) -> Refit | None:
+    def _due_weighing(self, quick: bool) -> Refit | None:
         """Log the new forecasts, refit the batch learners that are due, and weigh all again."""
         online, total, members = self._online.build, self._telling, self._members
-        if not self._has_news and online is self._weighed_with:
+        is_unchanged = not self._has_news and online is self._weighed_with
+        if is_unchanged or (quick and self._needs_backtest):
             return None
         self._has_news, ensemble, width = False, members.ensemble, self._width
         shape = *self._widths, width * isinstance(online, Build)
@@ -236,6 +240,8 @@ class Stack(Model):
         names = ensemble.due(total, shape, consulted)
         if not names and consulted and self._weighing.has_leapt_since(self._fitted_with):
             names = consulted
+        if quick and names:
+            self._has_news, names = True, []
         is_due = total * (1 - self._params.rebuild_growth) > self._weighed_at
         if not (names or is_due or online is not self._weighed_with):
             return None

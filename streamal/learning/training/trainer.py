@@ -29,6 +29,7 @@ MOST_OVERRIDDEN = 0.1
 """A person's label is learned on top of a machine's. Past this share of them, a rebuild starts."""
 FITTING_SHARE = 1 / 6
 """The share of the time that fitting gets while the stream is behind."""
+USUAL_STEP_SECONDS = 0.5
 PAUSE_SECONDS = 2.0
 """A backlog from which no batch has come for so long has ended."""
 
@@ -53,7 +54,9 @@ class Trainer:
         self.recent = RecentWindow()
         self._stream_rows = self._overridden = 0
         self._machines = MachineWeights()
-        self._behind_until = self._rest_until = 0.0
+        self._behind_until, self._longest_step = 0.0, USUAL_STEP_SECONDS
+        self._paid_until = 0.0
+        """By this time, the backlog will have paid for the fitting that has been done in it."""
         self._working_since: float | None = None
         self._corrections: tuple[float, float] | None = None
         """The times of the first and the last correction that no pipeline reflects yet."""
@@ -74,6 +77,7 @@ class Trainer:
         """Learn what the stream looks like, and encode its next rows for `pipeline`."""
         features = self._schema.observe(examples)
         self._stream_rows += len(examples)
+        self._paid_until = self._paid_until if now < self._behind_until else now
         self._behind_until = now + PAUSE_SECONDS * is_backlog
         self.recent.add(examples, ids, is_backlog)
         if self._follow_schema(now):
@@ -140,14 +144,20 @@ class Trainer:
         If it `waits`, corrections are gathered, and a backlog gets most of the time.
         """
         if self._working_since is not None:
-            self._rest_until = now + (now - self._working_since) * (1 / FITTING_SHARE - 1)
-            self._working_since = None
-        if waits and now < min(self._rest_until, self._behind_until):
+            self._longest_step = max(self._longest_step, step := now - self._working_since)
+            self._paid_until, self._working_since = self._paid_until + step / FITTING_SHARE, None
+        is_behind = waits and now < self._behind_until
+        # A long step waits until its time has been saved up, so that it starves no quick one.
+        needed = self._longest_step / FITTING_SHARE
+        self._paid_until = max(self._paid_until, now - 2 * needed)
+        if is_behind and now < self._paid_until:
             return None
         if self._rebuild is None and self._is_rebuild_due(now, waits):
             self._start()
         if self._rebuild is None:
-            work = self.pipeline.model.due_refit()
+            work = self.pipeline.model.due_refit(
+                quick=is_behind and now < self._paid_until + needed
+            )
             if work is None and self.tunes_in_line:
                 work = self.tuner.due_round(train_in_line)
         elif not (work := self._rebuild.next_step(now)):
