@@ -87,7 +87,8 @@ class Cutoffs:
         self._audits: OrderedDict[str | int, _Graded] = OrderedDict()
         self._doubts: Floats = np.zeros(0)
         self._interest: Floats = np.zeros(0)
-        self._marks: Bools = np.zeros(0, bool)
+        self.marks: Bools = np.zeros(0, bool)
+        """Whether each recent prediction was served as confident."""
         self._is_stale, self._new_rows = False, 0
         self.is_needed = settings.max_error is not None or self._rule.class_cutoff is not None
 
@@ -124,7 +125,7 @@ class Cutoffs:
         if replaces:
             self._doubts, self._interest = self._doubts[:0], self._interest[:0]
         elif predictions.confident is not None:
-            self._marks = np.append(self._marks, predictions.confident)[-RECENT_DOUBTS:]
+            self.marks = np.append(self.marks, predictions.confident)[-RECENT_DOUBTS:]
         self._doubts = np.append(self._doubts, 1 - predictions.confidence[made])[-RECENT_DOUBTS:]
         if interest is not None:
             self._interest = np.append(self._interest, interest[made])[-RECENT_INTEREST:]
@@ -174,7 +175,7 @@ class Cutoffs:
         answered, skipped = np.count_nonzero(counts), np.count_nonzero(is_skipped)
         return ConfidenceReport(
             max_error=rule.max_error,
-            share=float(self._marks.mean()) if len(self._marks) else allowed,
+            share=float(self.marks.mean()) if len(self.marks) else allowed,
             min_confidence=None if rule.min_confidence == NEVER else rule.min_confidence,
             error=error,
             measured_against="machine" if self._trusts_machines else "people",

@@ -47,6 +47,8 @@ class Serving:
         self._live = Cutoffs(settings)
         self.cutoffs = self.pinned.cutoffs if self.pinned else self._live
         """Those of the model that serves."""
+        if earlier:
+            self.cutoffs.marks = earlier.cutoffs.marks
         self._model = int(ModelVersion(settings.for_model(), None))
         self._rescored_with = 0
 

@@ -5,6 +5,7 @@ import pytest
 from river import base
 
 from streamal import ActiveLearner
+from streamal.learning.tasks import build_task
 from streamal.learning.tasks.estimates import error_estimate
 from streamal.messages import Audit, Label, Query
 from tests.learning.streams import (
@@ -81,6 +82,27 @@ def test_the_report_has_classes_counts_and_the_response_rate():
     assert report.classes["a"].precision.value == pytest.approx(report.accuracy.value, abs=0.05)
     assert report.classes["b"].precision is None
     assert report.history
+
+
+def test_the_history_has_the_newest_answers_while_labelers_are_behind():
+    replica = Replica(Clock(), budget="100%", audit_share=1)
+    replica.record(labels=[Label(id="first", label="a", example={"doubt": 0.1})])
+    replica.record(queries := replica.observe(doubts(np.full(60, 0.1))))
+    answers = zip(queries, "a" * 20 + "b" * 10, strict=False)
+    replica.record(labels=[Label(id=query.id, label=label) for query, label in answers])
+    assert [point.value for point in replica.loop.monitor.quality.report().history] == [1, 1, 0]
+
+
+def test_a_change_of_classes_keeps_the_share_that_was_served_as_confident():
+    replica = Replica(Clock(), budget="50%", audit_share=1, max_error="10%")
+    replica.record(labels=[Label(id="first", label="a", example={"doubt": 0.1})])
+    for start in (0, 200):
+        replica.record(queries := replica.observe(doubts(np.arange(200) % 7 / 700, start)))
+        replica.record(labels=[Label(id=query.id, label="a") for query in queries])
+    assert (share := replica.stats.confidence.share) == pytest.approx(0.5)
+    settings = replica.loop.settings.model_copy(update={"classes": ("a", "b", "c")})
+    replica.loop.change_classes(settings, build_task(settings))
+    assert replica.stats.confidence.share == share
 
 
 def test_quality_survives_a_restart_and_follows_a_retraction():

@@ -110,7 +110,8 @@ def _by_class(sample: AuditSample) -> dict[str, ClassQuality]:
 def _history(records: Sequence[AuditRecord], latest: AuditSample) -> list[QualityPoint]:
     starts = [row for row, each in enumerate(records) if each.truth is not None]
     size, points = max(LEAST_A_POINT, math.ceil(len(starts) / HISTORY_POINTS)), []
-    for start, end in pairwise([*starts[len(starts) % size :: size], len(records)]):
+    # The items that labelers are yet to reach would leave the newest block without a figure.
+    for start, end in pairwise([*starts[len(starts) % size :: size], max(starts, default=0) + 1]):
         block = AuditSample(records[start:end], latest.task)
         # A block is too small to show by itself that labelers err, or choose what to answer.
         block.mistaken = latest.mistaken or block.mistaken
