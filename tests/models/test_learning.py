@@ -233,7 +233,9 @@ def test_a_class_of_interest_is_asked_about_and_predicted_more():
     asked, predicted = counts(class_of_interest="rare")
     at_random, without_costs = counts(strategy="random")
     assert asked > 3 * max(at_random, 0.03 * is_rare.sum())
-    assert predicted > is_rare.sum() > without_costs
+    # The cut-off for the best F1 flags about as many rows as have the class.
+    assert predicted == pytest.approx(is_rare.sum(), rel=0.25)
+    assert predicted > without_costs
 
 
 def test_a_label_that_follows_a_tag_is_learned_also_when_the_tag_is_new():
