@@ -15,7 +15,9 @@ import numpy as np
 from streamal.learning.arrays import Bools, Floats, Ints, State
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.matrix import FeatureMatrix
+from streamal.learning.features.paths import value_at
 from streamal.learning.features.reservoir import Reservoir
+from streamal.learning.features.values import is_blank
 from streamal.learning.likeness import COPY, LESSER, Metric, Points, Vectors, nearest
 from streamal.learning.models.state import from_state, to_state
 from streamal.learning.threads import one_thread
@@ -126,6 +128,8 @@ class Novelty:
     doubts_text: bool = False
     knows_blank: bool = False
     """Whether a row with no field at all has been labelled."""
+    prior_field: str | None = None
+    """The user's own model may well know the rows that no label here covers."""
     ids: Sequence[str] = ()
     """Of the labelled rows. A saved model has none."""
 
@@ -167,22 +171,25 @@ class Novelty:
             novelty = partial(self.neighbours.novelty, distances)
         elif not (doubt := _is_blank(rows) * float(not self.knows_blank)).any():
             return distribution, novelty
+        if self.prior_field and rows.examples:
+            for row in np.flatnonzero(doubt).tolist():
+                doubt[row] *= is_blank(value_at(rows.examples[row], self.prior_field))
         shares, labels = _stacked(self.shares[None], self.labels[None], found[:0])
         doubt = doubt * ((labels[found.argmax(axis=1)] > 0) | _is_blank(rows))
         tempered = found + doubt[:, None] * (shares - found)
         return replace(distribution, probabilities=tempered), novelty
 
     def export(self) -> State:
-        facts = {
-            name: getattr(self, name) for name in ("shares", "labels", "doubts_text", "knows_blank")
-        }
+        names = ("shares", "labels", "doubts_text", "knows_blank", "prior_field")
+        facts = {name: getattr(self, name) for name in names}
         return {"base": self.base and to_state(self.neighbours), **facts}
 
     @classmethod
     def restore(cls, state: State) -> "Novelty":
         base = from_state(Neighbours, state["base"]) if state["base"] else None
         shares, labels = (np.array(state[name], float) for name in ("shares", "labels"))
-        return cls(base, shares, labels, bool(state["doubts_text"]), bool(state["knows_blank"]))
+        flags = bool(state["doubts_text"]), bool(state["knows_blank"])
+        return cls(base, shares, labels, *flags, state["prior_field"])
 
     def _distances(self, rows: FeatureMatrix) -> Floats:
         distances = _distances(self.neighbours.metric(rows), self.neighbours.points)
@@ -192,9 +199,9 @@ class Novelty:
 class NoveltyTrainer:
     """Keeps a bounded sample of the labelled rows: the newest, and as many of each class."""
 
-    def __init__(self, seed: int, *, doubts_text: bool = True) -> None:
-        self.current = Novelty()
-        self._rng, self._doubts_text = np.random.default_rng([seed, 2]), doubts_text
+    def __init__(self, seed: int, prior_field: str | None = None) -> None:
+        self.current = Novelty(prior_field=prior_field)
+        self._rng = np.random.default_rng([seed, 2])
         self._stream, self._admitted = Reservoir(PROBES, self._rng.spawn(1)[0]), 0
         self._sample = _Sample(FeatureMatrix(), np.empty((0, 0)), FeatureMatrix())
         self._newer, self._lots, self._rows, self._labels = FeatureMatrix(), np.empty(0), 0.0, 0
@@ -224,7 +231,7 @@ class NoveltyTrainer:
         self._update(
             base=_Extended(self._sample, self._newer),
             labels=_stacked(old.labels[None], targets).sum(axis=0),
-            doubts_text=self._doubts_text and (old.doubts_text or any(rows.widths[2:])),
+            doubts_text=not old.prior_field and (old.doubts_text or any(rows.widths[2:])),
             knows_blank=old.knows_blank or bool(_is_blank(rows).any()),
             ids=[*old.ids, *ids],
         )
@@ -267,10 +274,10 @@ def _stacked(*tables: Floats) -> Floats:
 
 
 def _is_blank(rows: FeatureMatrix) -> Bools:
-    is_blank = np.asarray(np.isnan(rows.numbers[:, :1]).all(axis=1))
+    blank = np.asarray(np.isnan(rows.numbers[:, :1]).all(axis=1))
     if rows.tokens is not None:
-        is_blank &= np.diff(rows.tokens.indptr) == 0
-    if is_blank.any():
-        is_blank &= np.isnan(rows.numbers).all(axis=1) & ~rows.categories.any(axis=1)
-        is_blank &= True if rows.embeddings is None else ~rows.embeddings.any(axis=1)
-    return is_blank
+        blank &= np.diff(rows.tokens.indptr) == 0
+    if blank.any():
+        blank &= np.isnan(rows.numbers).all(axis=1) & ~rows.categories.any(axis=1)
+        blank &= True if rows.embeddings is None else ~rows.embeddings.any(axis=1)
+    return blank

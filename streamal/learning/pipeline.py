@@ -45,8 +45,7 @@ class Pipeline:
         self.model.follow(encoder)
         self.cutoffs = Cutoffs(settings)
         """Whoever drives the pipeline shows it the stream's predictions and the audit items."""
-        # The user's own model may well know the texts that no label here covers.
-        self.novelty = NoveltyTrainer(settings.seed, doubts_text=settings.prior_field is None)
+        self.novelty = NoveltyTrainer(settings.seed, settings.prior_field)
         self.clock = Clock(settings.query_ttl)
         self.machine_weights: Mapping[str | None, float] = {}
         """By labeler. Whoever fits the pipeline adds to it, and changes no weight that is there."""

@@ -77,6 +77,19 @@ def test_nonsense_and_blank_rows_get_the_class_shares(make, row):
     assert found.novelty[0] > 0.99
 
 
+def test_a_row_with_only_the_users_own_score_follows_that_score(tmp_path):
+    rows, labels = points([0, 1], 40)
+    first = str(labels[0])
+    learner = ActiveLearner(prior_field="score", class_of_interest=first)
+    scores = [0.95 if str(each) == first else 0.05 for each in labels]
+    learner.teach([row | {"score": each} for row, each in zip(rows, scores, strict=True)], labels)
+    learner.save(tmp_path / "model")
+    for model in (learner, streamal.load(tmp_path / "model")):
+        found = model.predict([{"score": 0.99}, {"score": 0.01}, {}])
+        high, low, blank = (each.probabilities[first] for each in found)
+        assert high > 0.7 > blank > 0.3 > low
+
+
 def test_a_text_that_says_nothing_of_the_label_casts_no_doubt_on_the_table():
     rows, labels = points([0, 1], 200)
     learner = ActiveLearner()
