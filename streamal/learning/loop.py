@@ -209,6 +209,11 @@ class LearningLoop:
             if item.is_machine_labelled and item.query is None:
                 self._selector.disputes.add(item, self._identity(item))
 
+    def unlabeled(self, ids: Collection[str]) -> list[tuple[str, Example]]:
+        """The recent examples and the candidates that have these ids."""
+        held = (*self.trainer.recent, *self.waiting)
+        return [(id, example) for id, example, *_ in held if id and id in ids]
+
     def forget(self, examples: Sequence[Example], now: float) -> None:
         """Let go of these examples, and relearn, as the model may hold them or older ones."""
         self._selector.forget(set(map(self.schema.encoder.identity, examples)))

@@ -137,8 +137,7 @@ class Engine:
 
     def _note_unlabeled(self, ids: Collection[str]) -> list[Example]:
         """Gives the examples of these forgotten ids that are in memory."""
-        held = (*self._loop.trainer.recent, *self._loop.waiting)
-        rows = [(id, each) for id, each, *_ in held if id and id in ids]
+        rows = self._loop.unlabeled(ids)
         with self._ledger.transaction():
             self._ledger.forgotten.note_erased((id, self._redact(each)) for id, each in rows)
         return [each for _, each in rows]

@@ -24,6 +24,7 @@ from tests.service.helpers import (
     json_lines,
     reaches,
     streamal,
+    truth,
     wait_until_fitted,
 )
 from tests.support import wait_until
@@ -75,10 +76,12 @@ def test_with_no_replica_running_the_command_erases_what_it_taught(topics, broke
 PRIVATE = {"id": "p", "x": 1.5, "y": 0.5, "note": "a secret note", "to": {"secret@mail": 1}}
 
 
-def test_a_pickled_learner_shows_nothing_of_a_forgotten_example():
-    learner = ActiveLearner()
+@pytest.mark.parametrize("is_taught", [True, False])
+def test_a_pickled_learner_shows_nothing_of_a_forgotten_example(is_taught):
+    learner = ActiveLearner(budget=0)
     rows = [each.example | {"note": "a plain note"} for each in history(60)]
-    learner.teach([PRIVATE, *rows], ["low", *(each.label for each in history(60))])
+    learner.teach([PRIVATE], ["low"]) if is_taught else learner.observe([PRIVATE])
+    learner.teach(rows, list(map(truth, rows)))
     assert b"secret" in pickle.dumps(learner)
     learner.learn([Label(id="p", label=None, forget=True)])
     assert b"secret" not in pickle.dumps(learner)
