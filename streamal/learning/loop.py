@@ -218,6 +218,8 @@ class LearningLoop:
         """Let go of these examples, and relearn, as the model may hold them or older ones."""
         self._selector.forget(set(map(self.schema.encoder.identity, examples)))
         self.trainer.forget(examples, now)
+        layout = self.schema.encoder.layout
+        self.monitor.drift.forget(layout.number_names + layout.category_names)
 
     @one_thread
     def restore(self, recent: Sequence[Row], waiting: Sequence[Waiting], now: float) -> None:

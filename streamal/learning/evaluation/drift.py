@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, deque
+from collections.abc import Collection
 from typing import Literal
 
 import numpy as np
@@ -20,6 +21,7 @@ BASELINE = 100
 """The watched rows from which each column's median is taken."""
 TYPICAL_OF = 500
 """The audit items over which the typical score is averaged."""
+_TEXT = "(text)"
 
 DriftSource = Literal["errors", "inputs"]
 
@@ -55,6 +57,12 @@ class Drift:
         self._detectors: list[ADWIN] = []
         self._medians: Floats = np.empty(0)
 
+    def forget(self, fields: Collection[str]) -> None:
+        """Let go of the rows that it holds, and of any field that is not among these."""
+        if self._baseline or not set(self._names) <= {*fields, _TEXT}:
+            self._names = ()
+            self._restart()
+
     def report(self) -> DriftReport:
         counts = self._counts
         return DriftReport(errors=counts["errors"], inputs=counts["inputs"], latest=[*self._events])
@@ -82,6 +90,7 @@ class Drift:
             if len(self._baseline) >= BASELINE:
                 self._medians = np.median(np.nan_to_num(self._baseline), axis=0)
                 self._detectors = [ADWIN(delta=0.002 / len(names)) for _ in names]
+                self._baseline = []
             return
         # A missing value gets a level of its own, so that a field which vanishes is noticed.
         levels = np.where(np.isnan(rows), -0.5, (np.sign(rows - self._medians) + 1) / 2)
@@ -119,6 +128,6 @@ def _columns(features: FeatureMatrix, rows: slice) -> tuple[tuple[str, ...], Flo
         columns += [
             side.sum(axis=1).reshape(-1, 1) for side in (sample[:, :half], sample[:, half:])
         ]
-        names += ("(text)", "(text)")
+        names += (_TEXT, _TEXT)
     step = max(math.ceil(len(names) / MOST_COLUMNS), 1)
     return names[::step], np.hstack(columns)[:, ::step]
