@@ -218,6 +218,7 @@ class LearningLoop:
         """Let go of these examples, and relearn, as the model may hold them or older ones."""
         self._selector.forget(set(map(self.schema.encoder.identity, examples)))
         self.trainer.forget(examples, now)
+        self._novel_share.follow(self.schema.encoder.revision)
         layout = self.schema.encoder.layout
         self.monitor.drift.forget(layout.number_names + layout.category_names)
 

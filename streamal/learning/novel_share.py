@@ -53,10 +53,14 @@ class NovelShare:
         self._count, self._revision, self._tested = 0, -1, (-1, FeatureMatrix())
         self._earlier: deque[float] = deque([0.0], maxlen=50)
 
-    def observe(self, predictions: Predictions, rows: FeatureMatrix, revision: int) -> None:
+    def follow(self, revision: int) -> None:
         """`revision` is the encoder's. Rows of different ones cannot be compared."""
         if revision != self._revision:
             self._fresh, self._count, self._revision = deque(), 0, revision
+            self._tested = -1, FeatureMatrix()
+
+    def observe(self, predictions: Predictions, rows: FeatureMatrix, revision: int) -> None:
+        self.follow(revision)
         self._unfit.extend(predictions.fits_no_class[-WINDOW:].tolist())
         self._fresh.append(
             rows.bare().take(slice(-KEPT, None)) if len(rows) > KEPT else rows.bare()
@@ -76,9 +80,8 @@ class NovelShare:
     def _test(
         self, fresh: list[FeatureMatrix], unfit: Bools, novelty: Novelty, revision: int
     ) -> None:
-        rows = FeatureMatrix.join(
-            [self._tested[1], *fresh] if self._tested[0] == revision else fresh
-        )
+        tested_with, tested = self._tested
+        rows = FeatureMatrix.join([tested, *fresh] if tested_with == revision else fresh)
         self._tested = revision, rows.take(slice(-KEPT, None))
         latest = rows.take(slice(-WINDOW, None))
         share = np.mean((novelty(latest) > NOVEL) | unfit[-len(latest) :])
