@@ -10,7 +10,7 @@ from streamal.learning.fine_tuning.job import train_in_line
 from streamal.messages import Label
 from streamal.storage.log.base import UnavailableError
 from streamal.storage.tuned_file import NAME
-from tests.service.helpers import body, streamal, wait_until_fitted
+from tests.service.helpers import body, json_lines, streamal, wait_until_fitted
 from tests.support import wait_until
 from tests.support.tiny_encoder import middle_word, rows, taught, weights_in
 
@@ -110,3 +110,12 @@ def test_its_process_has_low_priority_and_may_die_or_be_stopped(start, tuning):
     child = wait_until(trainer)
     start.stop()
     assert not child.is_running()
+
+
+def test_simulate_tunes_only_with_the_flag(tuning, jobs, tmp_path):
+    labelled = [row | {"label": middle_word(row)} for row in rows(150)]
+    command = "simulate", json_lines(tmp_path / "rows.jsonl", labelled), "--budget", "40%", "--json"
+    streamal(*command, "--text-encoder", tuning["text_encoder"])
+    assert not jobs
+    assert "accuracy" in streamal(*command, "--text-encoder", tuning["text_encoder"], "--fine-tune")
+    assert jobs
