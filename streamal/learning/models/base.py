@@ -62,10 +62,11 @@ class Model(ABC):
     def learn(self, labels: Labels) -> int:
         """Learn one label or thousands. Returns how many rows failed."""
 
-    def due_refit(self, *, urgent: bool = False) -> Refit | None:
+    def due_refit(self, *, urgent: bool = False, quick: bool = False) -> Refit | None:
         """Slow fitting that is due. If `urgent`, only that without which it knows next to nothing.
 
-        The caller applies each before it asks for the next, unless that is an urgent one.
+        If `quick`, a model may put off its longest steps. The caller applies each before it asks
+        for the next, unless that is an urgent one.
         """
         return None
 

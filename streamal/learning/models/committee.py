@@ -43,8 +43,9 @@ class Committee(Model):
         for member in self._members:
             member.observe(features)
 
-    def due_refit(self, *, urgent: bool = False) -> Refit | None:
-        return next(filter(None, (each.due_refit(urgent=urgent) for each in self._members)), None)
+    def due_refit(self, *, urgent: bool = False, quick: bool = False) -> Refit | None:
+        due = (each.due_refit(urgent=urgent, quick=quick) for each in self._members)
+        return next(filter(None, due), None)
 
     def learn(self, labels: Labels) -> int:
         features = labels.features

@@ -133,7 +133,7 @@ class GraphModel(Model):
         self._solve(self._field)
         return 0
 
-    def due_refit(self, *, urgent: bool = False) -> Refit | None:
+    def due_refit(self, *, urgent: bool = False, quick: bool = False) -> Refit | None:
         """The graph is drawn again when a third of its sample is new."""
         sample, news = self._sample, self._sample.admitted - self._drawn_at
         if news <= min(self._drawn_at, sample.size) / 2 or (urgent and self._drawn_at >= FEW_NODES):
