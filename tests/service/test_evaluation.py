@@ -91,7 +91,9 @@ def test_outcomes_give_both_models_figures_at_several_cut_offs(served):
     assert theirs.recall.value == pytest.approx(flagged.count("fraud") / report.cases)
     assert theirs.flagged.low < len(flagged) / 200 < theirs.flagged.high
     assert report.model.average_precision.low > report.prior.average_precision.high
-    assert f"{theirs.precision.value:.1%}" in streamal("status", "--url", url)
+    printed = streamal("status", "--url", url)
+    assert f"{theirs.precision.value:.1%}" in printed
+    assert f"in use: {service.status().class_cutoff:.3g}" in printed
 
 
 def test_a_useless_model_does_not_inherit_the_figure_of_the_one_before(start):

@@ -40,3 +40,11 @@ def test_todays_model_is_shown_apart_from_what_was_served(start, visit):
     expect(page.locator("#curve")).to_contain_text("expected from 80 more labels")
     assert figure(page.locator("#deciding")) == 100 * site.status()["confidence"]["share"]
     expect(page.locator("#spend")).to_contain_text("80asked of 80 allowed for 80 examples")
+
+
+def test_figures_that_are_first_wanted_in_an_outage_do_not_seem_to_be_on_their_way(start, visit):
+    page = visit(start().url)
+    expect(page.get_by_role("heading", name="Nothing to label")).to_be_visible()
+    page.route("**/v1/**", lambda route: route.abort())
+    page.get_by_role("link", name="Progress").click()
+    expect(page.locator("#progress-state")).to_contain_text("could not be loaded")

@@ -62,3 +62,19 @@ def test_what_looks_chosen_is_what_is_saved(start, visit):
     settle(page, 3)
     labels = [site.label_of(id) for id in (highlighted, taken_off, spelled_twice)]
     assert labels == [["cash_used", "pin_lost"], ["cash_used"], ["Sports", "news"]]
+
+
+def test_a_look_at_the_history_keeps_the_choices_and_plus_adds_to_many_classes(start, visit):
+    site = start(task="multilabel", classes="")
+    site.teach(points(1, 900), lambda _: MANY_CLASSES)
+    site.feed(points(4))
+    page = visit(site.url)
+    answer(page, "cash used\n\n")
+    settle(page, 1)
+    id = answer(page, "pin lost\n")
+    page.keyboard.press("Alt+h")
+    expect(page.locator("#history button")).to_be_focused()
+    page.keyboard.press("Escape")
+    page.keyboard.type("+sports\n\n")
+    settle(page, 2)
+    assert site.label_of(id) == ["pin_lost", "sports"]

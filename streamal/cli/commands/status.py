@@ -121,3 +121,10 @@ def _quality(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if parsed.class_of_interest:
         for number, line in enumerate(describe_class(parsed.class_of_interest)):
             yield "" if number else "Cut-offs", line
+        if parsed.class_cutoff is None:
+            yield (
+                "",
+                "in use: none, as `costs` decide or the audits do not show `min_precision` yet",
+            )
+        else:
+            yield "", f"in use: {parsed.class_cutoff:.3g}"

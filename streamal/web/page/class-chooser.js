@@ -14,6 +14,7 @@ export function classChooser(classes, keys, overview, onPick) {
   const areDigitsKeys = areFew
     ? classes.every((name) => !/^\d/.test(name) || keys.digitOf(name) === name)
     : !canAdd && !classes.some((name) => /\d/.test(name));
+  const isPlusKey = canAdd && !classes.some((name) => name.startsWith("+"));
   const list = html("div", { class: areFew ? "choices" : "choices matches" });
   const noMatch = html("p", { class: "hint no-match", role: "status" });
   const placeholder = areFew ? null : `Type to search ${classes.length} classes`;
@@ -44,7 +45,7 @@ export function classChooser(classes, keys, overview, onPick) {
     if (!canAdd || isAdding || (typed ? isSameName(names[0] ?? "", typed) : !areFew)) return [];
     const button = typed
       ? choice(`Add “${typed}”`, null, () => onPick(asSpelledIn(classes, typed)))
-      : choice("New class…", "+", () => (restart(true), input.focus({ preventScroll: true })));
+      : choice("New class…", "+", startAdding);
     button.classList.add("add");
     return [button];
   }
@@ -69,6 +70,11 @@ export function classChooser(classes, keys, overview, onPick) {
     draw();
   }
 
+  function startAdding() {
+    restart(true);
+    input.focus({ preventScroll: true });
+  }
+
   function enter() {
     const typed = input.value.trim();
     if (names[marked] !== undefined) onPick(names[marked], Boolean(typed));
@@ -82,6 +88,7 @@ export function classChooser(classes, keys, overview, onPick) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[key];
     if (key === "Escape") restart();
     else if (key === "Enter") enter();
+    else if (key === "+" && isPlusKey && !isAdding && !input.value) startAdding();
     else if (step && !form.hidden) {
       mark(Math.min(Math.max(marked + step, 0), list.children.length - 1));
     } else {

@@ -63,7 +63,10 @@ export class Desk {
     const askedAt = uptime();
     this.overview = await this.queries.update({ isShown: view === "label", isVisible });
     this.#clock.set(this.overview.now, askedAt);
-    if (!isVisible) return;
+    if (isVisible) this.updateReports(view);
+  }
+
+  updateReports(view) {
     this.review.update(view === "review");
     if (view === "progress") this.progress.update();
     if (this.overview.is_admin) this.explore.update(view);

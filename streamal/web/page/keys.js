@@ -7,7 +7,8 @@ const DONE = () => {};
 
 function escape({ work, chooser }) {
   if (work.editing) return work.edit(null);
-  chooser.press("Escape");
+  // Leaving the history must not clear what has been chosen for the item.
+  if (!document.activeElement.closest("#history")) chooser.press("Escape");
   if (!chooser.field.checkVisibility() || document.activeElement !== chooser.field) {
     byId("item").focus();
   }

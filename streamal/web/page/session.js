@@ -49,6 +49,8 @@ export class Session {
         this.failure = null;
       } catch (error) {
         this.failure = error;
+        // A report that was never asked for would look as if it were still being worked out.
+        if (!document.hidden && !error.signedOut) this.desk?.updateReports(viewName());
       }
       this.#onChange();
       if (!this.#isWanted && !this.#isOver) {
