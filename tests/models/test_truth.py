@@ -89,17 +89,18 @@ def test_assumed_outcomes_in_a_burst_teach_as_much_as_in_stream_order():
 
 
 def test_early_predictions_doubt_and_later_ones_are_calibrated():
-    expected = found = 0
+    expected, found, calibration_errors = 0, 0, []
     for seed in range(3):
-        rows, classes, _ = payments(4000 if seed == 2 else 800, 0.25, seed)
+        rows, classes, _ = payments(4000, 0.25, seed)
         chances = replay(rows, classes, budget=0.04, seed=seed)
         errors, is_wrong = np.minimum(chances, 1 - chances), (chances > 0.5) != (classes == "fraud")
         is_sure = errors[:800] < 0.15
         expected += errors[:800][is_sure].sum()
         found += is_wrong[:800][is_sure].sum()
+        gaps = np.bincount((10 * errors[2000:]).astype(int), (errors - is_wrong)[2000:])
+        calibration_errors.append(np.abs(gaps).sum() / 2000)
     assert found < 2 * expected
-    gaps = np.bincount((10 * errors[2000:]).astype(int), (errors - is_wrong)[2000:])
-    assert np.abs(gaps).sum() / 2000 < 0.06
+    assert np.mean(calibration_errors) < 0.06
 
 
 def test_the_only_class_so_far_is_not_certain():
@@ -135,3 +136,15 @@ def test_a_machine_earns_its_weight(machine):
         return np.mean(learner.predict(rows[600:]).values == names[600:])
 
     assert accuracy("machine") > accuracy("person" if machine == "right" else None) - 0.01
+
+
+def test_many_random_labels_of_a_rare_class_are_not_taken_for_drift():
+    rows, classes, _ = payments(2500, 0.02)
+    learner = ActiveLearner(clock=Clock(2500), model_params={"boosting_rounds": 0}, **CLASSES)
+    learner.learn(outcomes(rows, classes, range(2500), sampled=True))
+    fresh, truths, best = payments(8000, 0.02, seed=1)
+    found, most = (
+        average_precision_score(truths == "fraud", each)
+        for each in (chances_of_fraud(learner, fresh), best)
+    )
+    assert found > most - 0.06

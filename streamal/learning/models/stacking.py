@@ -32,6 +32,8 @@ FORGONE, FEWEST_SURE, LEAST_SURE_LEAD = 0.001, 20, 0.4
 
 It takes `FEWEST_SURE` labels to show that, and such rows must lead by `LEAST_SURE_LEAD`.
 """
+USUAL_BRIER = 0.1
+"""Under this score less may be forgone, in proportion. A rare class has all at stake there."""
 LEADING_SHARE = 0.4
 """A process that has kept less of its weight never predicts alone."""
 BIAS_UNIT = 4.0
@@ -107,7 +109,8 @@ def softmax_stack(
         if saved < 0.05:
             break
     alone = softmax(own * forecasts[0])[np.arange(len(classes)), classes]
-    gains = counts * ((1 - alone) ** 2 - (1 - shares[classes, np.arange(len(classes))]) ** 2)
+    errors = (1 - shares[classes, np.arange(len(classes))]) ** 2
+    gains = counts * ((1 - alone) ** 2 - errors) / min(errors.mean() / USUAL_BRIER + 1e-9, 1)
     found, by_process = Weights(weights, loss / counts.sum(), shares=shares.T), leads(forecasts[0])
     if priors or not others or weights[0] <= LEADING_SHARE * own:
         return found

@@ -32,10 +32,13 @@ FEW_LABELS, MANY_LABELS = 125, 2000
 """The share of new labels that brings a new tuning is taken of a number between these."""
 RARE_CLASSES, RARE_LABELS = 4, 8
 """Tuning sees so many labels of so many of the rarest classes, or would tune their fields out."""
+DOMINANT_SHARE = 0.9
 RARE, LATELY, RENEWED = 4, 200, 12
 """Of a class with under 4 labels in the last 200 ticks, the last 12 labels do not fade."""
 SAME_CHANGE = 20
 """A change point that moves by fewer ticks has only been placed better."""
+BASIS_FLOOR_SHARE = 0.3
+"""This much of the basis is split evenly among the classes, as a rare one lies far out."""
 CALIBRATION_LABELS = 800
 UNLABELED_ROWS = 1000
 LIFESPANS = 4
@@ -192,8 +195,15 @@ class PosteriorRebuild:
         places: Ints = np.flatnonzero(self._is_typical(labels))
         if (most := stride_for(labels.delays[places])) > 1:
             places = thinned(places, uncorrelated_lag(self._outputs(labels.targets[places]), most))
-        chosen = spread_over(places, self.params.tuning_labels)
-        names, sizes = np.unique(labels.strata[places], return_counts=True)
+        count, strata = self.params.tuning_labels, labels.strata[places]
+        names, sizes = np.unique(strata, return_counts=True)
+        if len(places) > count and len(places) > sizes.max() > DOMINANT_SHARE * len(places):
+            # The latest labels hold too few of the other classes, and adding the latest of those
+            # would look like drift. So both kinds are taken evenly from all times.
+            is_usual = strata == names[sizes.argmax()]
+            parts = (places[is_usual], 2 * count // 3), (places[~is_usual], count // 3)
+            return np.sort(np.concatenate([thinned(each, -(-len(each) // n)) for each, n in parts]))
+        chosen = spread_over(places, count)
         for name in names[np.argsort(sizes)[:RARE_CLASSES]]:
             chosen = np.union1d(chosen, places[labels.strata[places] == name][-RARE_LABELS:])
         return chosen
@@ -300,7 +310,7 @@ def _posterior(
         forecasts = fit.add(points, outputs) if len(labels) else None
         return fit, forecasts and forecasts.last(max(2 * len(labels) // 3, 10))
     exact = params.exact_labels
-    basis = labels[:-exact].choose(size - exact, newest_share=0.1)
+    basis = labels[:-exact].choose(size - exact, newest_share=0.1, floor_share=BASIS_FLOOR_SHARE)
     order = np.r_[basis, np.delete(np.arange(len(labels) - exact), basis)]
     checks = min(CALIBRATION_LABELS - exact, len(order) - len(basis))
     forecasts = fit.summarise(points[order], outputs[order], len(basis), checks)
