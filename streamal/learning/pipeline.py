@@ -32,6 +32,8 @@ from streamal.learning.version import ModelVersion
 from streamal.messages import Example
 
 EXAMINED_AT_ONCE = 512
+ONE_CLASS_LABELS = 6
+"""So many labels of one class suggest that the other is rare. Fewer are common in any stream."""
 
 
 class Pipeline:
@@ -188,7 +190,7 @@ class Pipeline:
     @property
     def _seeks_class(self) -> bool:
         has_one = bool(self.task.classes) and np.count_nonzero(self.novelty.current.labels) == 1
-        return bool(has_one and self.settings.prior_field is None)
+        return bool(has_one and self.labels >= ONE_CLASS_LABELS and self.settings.prior_field is None)
 
     def screen(
         self,

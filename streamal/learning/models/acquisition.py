@@ -84,6 +84,6 @@ class AcquisitionInput:
     costs: Floats | None = None
     """(classes,). The cost of missing each class, where they differ. The caller sets it."""
     seeks_class: bool = False
-    """Whether all labels are of one class, and no prior points to another. The caller sets it."""
+    """Whether there are labels enough, all of one class, and no prior. The caller sets it."""
     examples: Sequence[Example] = ()
     """The candidates as they came. The caller sets it."""
