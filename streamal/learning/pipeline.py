@@ -33,7 +33,7 @@ from streamal.messages import Example
 
 EXAMINED_AT_ONCE = 512
 ONE_CLASS_LABELS = 6
-"""So many labels of one class suggest that the other is rare. Fewer are common in any stream."""
+"""Until so many, a table's odd rows are the best guess at a second class. Odd texts are not."""
 
 
 class Pipeline:
@@ -189,8 +189,11 @@ class Pipeline:
 
     @property
     def _seeks_class(self) -> bool:
-        has_one = bool(self.task.classes) and np.count_nonzero(self.novelty.current.labels) == 1
-        return bool(has_one and self.labels >= ONE_CLASS_LABELS and self.settings.prior_field is None)
+        novelty = self.novelty.current
+        if not self.task.classes or np.count_nonzero(novelty.labels) != 1:
+            return False
+        is_due = self.labels >= ONE_CLASS_LABELS or novelty.tempers_text
+        return is_due and self.settings.prior_field is None
 
     def screen(
         self,
