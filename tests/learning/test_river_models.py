@@ -123,7 +123,7 @@ def test_one_wild_value_leaves_the_clean_rows_unaffected(model, poison):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"model": "forest.Nothing"}, "cannot load model river.forest.Nothing"),
+        ({"model": "forest.Nothing"}, "cannot load model forest.Nothing"),
         ({"model": "nowhere:build"}, "No module named 'nowhere'"),
         ({"model": "forest.AMFClassifier", "model_params": "trees=3"}, "trees"),
         ({"model": "linear_model.LinearRegression"}, "not a River classifier"),

@@ -159,7 +159,13 @@ class _Factory:
 def _make_estimator(name: str, params: Mapping[str, Any], seed: int) -> Any:
     """Call `river.tree.HoeffdingTreeClassifier` (`river.` is optional) or `module:name`."""
     is_whole = ":" in name or name.startswith(("river.", "streamal."))
-    make = load_named(name if is_whole else f"river.{name}", "model")
+    try:
+        make = load_named(name if is_whole else f"river.{name}", "model")
+    except SettingsError as error:
+        raise SettingsError(
+            f"cannot load model {name}: {str(error).partition(': ')[2]}. Give a built-in model, a "
+            "River class such as river.forest.AMFClassifier, or package.module:name"
+        ) from None
     if hasattr(make, "learn_one") and not isinstance(make, type):
         return copy.deepcopy(make)
     try:
