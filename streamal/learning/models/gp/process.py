@@ -31,7 +31,7 @@ OWN_REFERENCES = 64
 """The first candidates join the reference rows, to stand for the stream as it is now."""
 REFERENCE_LAG = 0.3
 """The part of the short timescale by which the other reference rows may be behind."""
-NEAR_COPY = 0.999
+NEAR_COPY = 0.997
 """The Matérn correlation above which two rows are all but the same."""
 FEW_LABELS = 20
 """A posterior on so few labels is not worth serving while a better one is due."""
