@@ -90,6 +90,7 @@ class Audit(Message):
 
     prediction: Target | None
     probability: float = Field(gt=0, le=1, description="The chance that the item had to be drawn")
+    is_focused: bool = Field(False, description="Drawn only for lying where a limit is tested")
     had_labels: bool = Field(False, description="If so, a missing prediction is a wrong one")
     confidence: float | None = Field(None, ge=0, le=1, description="How sure the model was")
     model: int | None = Field(None, description="A hash of the learning model's settings")

@@ -7,7 +7,13 @@ import numpy as np
 
 from streamal.config.learner import LearnerSettings
 from streamal.learning.arrays import Floats
-from streamal.learning.cutoffs import KEPT_AUDITS, RECENT_DOUBTS, Cutoffs
+from streamal.learning.cutoffs import (
+    EVEN_AUDITS,
+    EVEN_AUDITS_IF_RARE,
+    KEPT_AUDITS,
+    RECENT_DOUBTS,
+    Cutoffs,
+)
 from streamal.learning.features.window import RecentWindow
 from streamal.learning.labels.items import Change
 from streamal.learning.labels.store import LabelStore
@@ -27,10 +33,14 @@ class Served(NamedTuple):
     """A hash of the settings of the model that learns."""
     unpinned: Predictions | None = None
     """Those of the model that learns, if a pinned one serves."""
+    even_weight: float = 1.0
+    """The part of `audit_weights` that every row has, whatever was predicted."""
 
-    def audit(self, row: int, chance: float) -> Audit:
+    def audit(self, row: int, chance: float, draw: float) -> Audit:
         """It grades both models, so that the one that learns is saved with evidence of its own."""
-        audit = self.predictions.audit(row, chance).model_copy(update={"model": self.model})
+        is_focused = bool(draw * self.audit_weights[row] >= chance * self.even_weight)
+        facts = {"model": self.model, "is_focused": is_focused}
+        audit = self.predictions.audit(row, chance).model_copy(update=facts)
         if self.unpinned is None:
             return audit
         version, unpinned = self.predictions.model_version, self.unpinned.audit(row, chance)
@@ -69,7 +79,9 @@ class Serving:
             return Served(served, np.ones(len(served)), self._model, unpinned)
         if self.pinned:
             self.cutoffs.observe(served)
-        return Served(served, self.cutoffs.audit_weights(served), self._model, unpinned)
+        weights, rule = self.cutoffs.audit_weights(served), self.cutoffs.rule
+        even = EVEN_AUDITS_IF_RARE if rule.min_precision else EVEN_AUDITS if rule.max_error else 1
+        return Served(served, weights, self._model, unpinned, even)
 
     def record(self, changes: Sequence[Change], task: Task) -> None:
         for before, after in changes:

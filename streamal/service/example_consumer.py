@@ -19,7 +19,7 @@ from streamal.service.dead_letters import DeadLetters
 from streamal.service.decider import Decider
 from streamal.service.engine import Engine
 from streamal.service.intake import example_ids, example_times
-from streamal.service.outcomes import Outcomes
+from streamal.service.outcomes import Outcomes, set_apart
 from streamal.service.replica import FIRST_EMBEDDED, Heartbeat, Replica, Stopped
 from streamal.storage.log.base import JOINED, Member, Outgoing, Record, Topic, UnavailableError
 
@@ -202,6 +202,7 @@ class ExampleConsumer:
             waited_from = time.monotonic()
             replica.embed(self.heartbeat, examples)
             encoding = time.monotonic() - waited_from
+            times = set_apart(times) if self._outcomes else times
             began = time.thread_time()  # on a busy machine, smaller polls would only cost more
             predictions, queries = replica.engine.observe(examples, ids, times, is_backlog)
             self._resize(len(records), time.thread_time() - began, len(queries))

@@ -47,6 +47,14 @@ def open_kept(settings: Settings, roles: Roles) -> KeptExamples | None:
     return KeptExamples(settings.state_dir, roles.redact, exclusions, shown)
 
 
+def set_apart(times: Sequence[float]) -> list[float]:
+    """Set the examples of one moment a microsecond apart, whether they are kept or asked about.
+
+    In the order of their queries and outcomes they would be sorted by class, like a drift.
+    """
+    return [round(at - 1e-6 * (len(times) - row), 6) for row, at in enumerate(times)]
+
+
 class Outcomes:
     def __init__(self, replica: Replica, kept: KeptExamples) -> None:
         self._replica, self._kept = replica, kept
@@ -57,10 +65,7 @@ class Outcomes:
         self, ids: Sequence[str | None], examples: Sequence[Example], times: Sequence[float]
     ) -> None:
         named = [id or "" for id in ids]
-        # Examples of one moment are set a microsecond apart. In the order of their outcomes they
-        # would be sorted by class, which looks like drift.
-        ordered = (at - 1e-6 * (len(times) - row) for row, at in enumerate(times))
-        rows = map(KeptExample, named, ordered, examples)
+        rows = map(KeptExample, named, times, examples)
         self._kept.add(rows, lambda: self._replica.engine.forgotten_until(named))
 
     def with_examples(self, labels: Sequence[tuple[int, Label]]) -> list[tuple[int, Label]]:

@@ -105,6 +105,29 @@ def test_a_change_of_classes_keeps_the_share_that_was_served_as_confident():
     assert replica.stats.confidence.share == share
 
 
+def test_audits_that_test_a_limit_do_not_make_a_rare_class_seem_common():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=3000)
+    truths = np.where(x + 0.5 * rng.normal(size=3000) > 2.2, "fraud", "ok")
+    rows = [{"id": str(row), "x": each} for row, each in enumerate(x.tolist())]
+    learner = ActiveLearner(
+        classes="ok,fraud", class_of_interest="fraud", min_precision="60%", budget="10%"
+    )
+    asked = set()
+    for batch in batches(rows, 200):
+        for query in learner.observe(batch).queries:
+            learner.label(query.id, truths[int(query.id)])
+            asked.add(query.id)
+    rest = [row for row in rows if row["id"] not in asked]
+    learner.learn(
+        [
+            Label(id=row["id"], label=truths[int(row["id"])], example=row, source="outcome")
+            for row in rest
+        ]
+    )
+    assert learner.predict(rows).interest.mean() < 1.5 * np.mean(truths == "fraud")
+
+
 def test_quality_survives_a_restart_and_follows_a_retraction():
     replica = Replica(Clock(), budget="50%", audit_share=1)
     replica.record(queries := replica.observe(doubts(np.arange(100) / 200)))

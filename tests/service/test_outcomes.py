@@ -37,6 +37,14 @@ def test_without_keeping_the_reply_names_the_setting_and_nothing_is_stored(serve
     assert not list((tmp_path / "state").glob("examples*"))
 
 
+def test_examples_that_were_asked_about_keep_their_place_among_the_kept_ones(start):
+    service, rows = start(keep_examples="30d", budget="20%"), examples(100)
+    feed(service, rows)
+    assert service.status().queries
+    service.submit_labels([Label(**each) for each in outcomes(rows)])
+    assert list(exported(service.settings.state_dir)) == [row["id"] for row in rows]
+
+
 def test_an_outcome_finds_its_example_after_a_restart(start):
     feed(start(**KEEP), examples(50))
     service = start(**KEEP)

@@ -30,14 +30,16 @@ def choice_of(item: Item) -> Choice:
     """A disputed item was picked for its label, and a user's own choice may have been."""
     if any(each.is_sampled for each in item.answers):
         return Choice.DRAWN
-    is_audit = item.query is not None and item.query.audit is not None
-    if item.answers and item.answers[0].is_called_for and not is_audit:
+    audit = item.query.audit if item.query else None
+    # Audits that test a limit gather where a class is predicted, so they overstate its share.
+    is_drawn = audit is not None and not audit.is_focused
+    if item.answers and item.answers[0].is_called_for and audit is None:
         return Choice.PICKED
     if item.query is None or item.query.reason in (CHOSEN, DISPUTED):
         return Choice.TAUGHT
     if all(each.source == "outcome" for each in item.answers):
         return Choice.OUTCOME
-    return Choice.DRAWN if is_audit else Choice.PICKED
+    return Choice.DRAWN if is_drawn else Choice.PICKED
 
 
 class Clock:

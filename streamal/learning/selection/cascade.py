@@ -223,8 +223,9 @@ class Cascade:
             mean, is_sure = self._machine_audits * min(budget.share, 1), doubts == -np.inf
             means = np.where(is_sure, min(mean, MOST_SURE_AUDITS), mean)
             chances = np.minimum(means * served.audit_weights, 1)
-            for row in np.flatnonzero(self._draw(batch.ids) < chances).tolist():
-                candidate, audit = batch.candidate(row, encoder), served.audit(row, chances[row])
+            for row in np.flatnonzero((draws := self._draw(batch.ids)) < chances).tolist():
+                candidate = batch.candidate(row, encoder)
+                audit = served.audit(row, chances[row], draws[row])
                 if budget.can_pay and round.ask(candidate, 0, AUDIT, audit=audit):
                     query = round.queries[candidate.position]  # no person will come for it
                     round.queries[candidate.position] = query.model_copy(update={"expires_at": due})

@@ -157,8 +157,10 @@ class Selector:
     def _draw_audits(self, batch: ScreenedBatch, served: Served, start: int, round: Round) -> None:
         mean = self._settings.audited * self.budget.labels_per_example
         chances = np.minimum(mean * served.audit_weights[start : start + len(batch)], 1)
-        for row in np.flatnonzero(self._draw(batch.ids) < chances).tolist() if mean else ():
-            audit = served.audit(start + row, chances[row])
+        if not mean:
+            return
+        for row in np.flatnonzero((draws := self._draw(batch.ids)) < chances).tolist():
+            audit = served.audit(start + row, chances[row], draws[row])
             self._audits.append((batch.candidate(row, round.pipeline.encoder), audit))
 
     def _ask_audits(self, round: Round) -> None:
