@@ -72,6 +72,11 @@ class Maintenance:
                 self._purge()
         return True
 
+    def test_novelty_now(self) -> None:
+        """For a caller that waits for the figures, and so does not want the test to rest."""
+        with self._tidying:
+            self._replica.engine.test_novelty()
+
     def _test_novelty(self) -> None:
         """It rests for so long that it takes little of the time, however fast examples come."""
         if time.monotonic() >= self._next_test:

@@ -289,6 +289,7 @@ class Service:
                 if self.wait(0.002):
                     raise UnavailableError("the service is stopping")
         self._engine().wait_until_relearned()
+        self._workers.maintenance.test_novelty_now()
 
     def _caught_up(self) -> Replica:
         replica = self._running()
