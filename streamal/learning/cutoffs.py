@@ -46,7 +46,7 @@ MEMORY, LEAST_MEMORY = 10, 200
 than after this many audits."""
 SHORT_MEMORY = 30
 """The same in audits, for noticing a sudden drift."""
-FACTOR_QUANTILE, MODEST_QUANTILE, COUNT_QUANTILE = 0.7, 0.97, 0.9
+FACTOR_QUANTILE, MODEST_QUANTILE, COUNT_QUANTILE = 0.7, 0.93, 0.9
 OBJECTION_QUANTILES = 0.5, 0.2
 """Of the Gamma posteriors in `_cutoff`."""
 
@@ -74,8 +74,7 @@ class _Graded(NamedTuple):
     weight: Any
     was_confident: Any
     rank: Any
-    """The share of the recent examples that had less doubt when it was drawn."""
-    interest_rank: Any
+    """For a confident one, the share of the examples that had less doubt. For others, 1."""
 
 
 class Cutoffs:
@@ -138,7 +137,8 @@ class Cutoffs:
         if audit and audit.pinned_version != self._pinned:
             audit = audit.unpinned if self._pinned is None else None
         if item and audit and audit.confidence is not None:
-            self._audits[id], self._is_stale = self._graded(item, audit, task), True
+            self._is_stale |= id in self._audits or bool(item.answers)
+            self._audits[id] = self._graded(item, audit, task)
             if len(self._audits) > KEPT_AUDITS:
                 self._audits.popitem(last=False)
         elif self._audits.pop(id, None):
@@ -203,8 +203,7 @@ class Cutoffs:
             is_volunteered=AuditRecord.of(item, task).is_volunteered,
             weight=1 / audit.probability,
             was_confident=audit.confident,
-            rank=known.rank if known else _rank(self._doubts, doubt),
-            interest_rank=known.interest_rank if known else _rank(1 - self._interest, 1 - interest),
+            rank=(known.rank if known else _rank(self._doubts, doubt)) if audit.confident else 1,
         )
 
     def _fit(self, evidence: float = 1) -> DecisionRule:
@@ -221,7 +220,7 @@ class Cutoffs:
             limit, least = rule.max_error / _margin(self._doubts), LEAST_SHARE * len(self._doubts)
             cutoffs["min_confidence"] = _cutoff(self._doubts, grades, limit, least)
         if rule.min_precision is not None:
-            grades = graded(audits.interest_doubt, audits.is_other_class, audits.interest_rank)
+            grades = graded(audits.interest_doubt, audits.is_other_class, np.ones(len(counts)))
             limit = 1 - rule.min_precision
             cutoffs["class_cutoff"] = _cutoff(1 - self._interest, grades, limit, LEAST_FLAGGED)
         elif rule.class_cutoff is not None and self._interest.any():
@@ -285,7 +284,7 @@ def _cutoff(recent: Floats, audits: Floats, limit: float, least: float) -> float
 
 
 def _rank(recent: Floats, doubt: float) -> float:
-    return float(np.mean(recent < doubt)) if len(recent) else 1.0
+    return float(np.mean(recent < doubt)) if len(recent) else 0.5
 
 
 def _margin(doubts: Floats) -> float:
