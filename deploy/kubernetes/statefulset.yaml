@@ -32,7 +32,7 @@ spec:
               app.kubernetes.io/name: streamal
       containers:
         - name: streamal
-          image: streamal:0.1.0
+          image: streamal:0.3.0
           envFrom:
             - configMapRef: {name: streamal}
             - secretRef: {name: streamal}
