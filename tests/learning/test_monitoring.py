@@ -62,15 +62,18 @@ def audited(task, seed):
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_the_interval_covers_the_truth_with_late_and_missing_answers(task):
-    covered, misses = [], []
+    covered, misses, widths = [], [], []
     for seed in range(60):
         report, truth = audited(task, seed)
         if estimate := report.accuracy or report.mean_absolute_error:
             covered.append(estimate.low <= truth <= estimate.high)
             misses.append(estimate.value / truth - 1)
+            widths.append(estimate.high - estimate.low)
     assert len(covered) >= 54
     assert np.mean(covered) >= 0.95
     assert abs(np.mean(misses)) < 0.04
+    # Nearly half of the answers are missing, and the interval allows for their being the hard ones.
+    assert np.median(widths) < {"classification": 0.5, "regression": 0.75}[task]
 
 
 def test_the_report_has_classes_counts_and_the_response_rate():
