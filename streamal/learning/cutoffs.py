@@ -274,6 +274,7 @@ def _cutoff(recent: Floats, audits: Floats, limit: float, least: float) -> float
     modest = np.minimum(gammaincinv(seen, MODEST_QUANTILE), foreseen)
     passes = np.maximum(gammaincinv(seen, FACTOR_QUANTILE), modest) * expected <= limit * foreseen
     passes |= gammaincinv(within @ (long * wrong) + 1, COUNT_QUANTILE) <= limit * (within @ long)
+    passes &= limit * (near @ worth) >= 1  # fewer audits could hardly show an error at the limit
     # The factor is not the same for all doubts or times, so the count can object. It goes by rank
     # too, as a model may grow surer without getting better.
     within |= ranks < counts[:, None] / len(recent)
