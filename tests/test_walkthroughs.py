@@ -87,7 +87,7 @@ def is_right(decision):
 
 def test_tickets(tmp_path, run_service):
     rng, calls = np.random.default_rng(0), []
-    truths = {f"t{number}": str(rng.choice(list(WORDS))) for number in range(2000)}
+    truths = {f"t{number}": str(rng.choice(list(WORDS))) for number in range(3000)}
     anything = [word for words in WORDS.values() for word in words]
     rows = []
     for id, name in truths.items():  # one ticket in seven does not say what it is about
@@ -102,16 +102,16 @@ def test_tickets(tmp_path, run_service):
 
     with chat_server(model) as url:
         page = Walkthrough("Tickets", tmp_path, run_service, llm_url=url)
-        page.stream("tickets.csv", rows, truths, parts=20)
+        page.stream("tickets.csv", rows, truths, parts=30)
         assert f"{len(calls):,} calls" in page.run_the_rest()
     decisions = first_decisions(page.service.get("/v1/decisions"), truths)
     own = [each for each in decisions if each["decided_by"] == "model"]
     numbers = np.array([int(id[1:]) for id in calls])
-    assert len(own) > 600
+    assert len(own) > 0.3 * len(rows)
     assert share(own, is_right) >= 0.95
     assert share(decisions, is_right) > np.mean([said[id] == truths[id] for id in truths])
     assert len(calls) == len(set(calls)) < 0.6 * len(rows)
-    assert (numbers >= 1750).sum() < 0.6 * (numbers < 250).sum()
+    assert (numbers >= 2000).sum() / 1000 < 0.6 * (numbers < 250).sum() / 250
 
 
 def test_fraud(tmp_path, run_service, topics):

@@ -123,7 +123,7 @@ class Rig:
         """Stop the traffic, and wait until every replica has read all and agrees with the rest."""
         self.traffic.stop()
         self.settle()
-        asked = {orjson.loads(value)["id"] for value in read_all(self.cluster.brokers, QUERIES)}
+        asked = set(self.asked_ids())
 
         def agree() -> bool:
             statuses = [each.status() for each in self.replicas]
@@ -134,6 +134,11 @@ class Rig:
             )
 
         wait_until(agree, f"the replicas to agree on {len(asked)} queries", PATIENCE)
+
+    def asked_ids(self) -> list[str]:
+        """The queries topic also holds the examples of taught labels, which ask nobody."""
+        records = map(orjson.loads, read_all(self.cluster.brokers, QUERIES))
+        return [each["id"] for each in records if each["reason"] != "taught"]
 
     def ends(self, topic: str, partitions: int = 1) -> list[int] | None:
         asked = {TopicPartition(topic, each): OffsetSpec.latest() for each in range(partitions)}
@@ -183,7 +188,7 @@ class Rig:
             predicted.add(prediction["id"])
             if prediction["queried"]:
                 marked.add(prediction["id"])
-        queries = [orjson.loads(value)["id"] for value in read_all(brokers, QUERIES)]
+        queries = self.asked_ids()
         require_none(self.record.examples - predicted, "examples were skipped")
         require_none(marked - {*queries}, "predictions name a query that was never sent")
         dead_letters = {*read_all(brokers, DEAD_LETTERS)}

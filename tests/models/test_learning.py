@@ -228,14 +228,17 @@ def test_a_class_of_interest_is_asked_about_and_predicted_more():
         ]
         learner = simulation.learner
         asked = classes["rare"]["labels"]
-        return asked, learner.predict(examples(numbers)).values.count("rare")
+        return asked, np.array(learner.predict(examples(numbers)).values) == "rare"
+
+    def f1(is_flagged):
+        return 2 * (is_flagged & is_rare).sum() / (is_flagged.sum() + is_rare.sum())
 
     asked, predicted = counts(class_of_interest="rare")
     at_random, without_costs = counts(strategy="random")
     assert asked > 3 * max(at_random, 0.03 * is_rare.sum())
-    # The cut-off for the best F1 flags about as many rows as have the class.
-    assert predicted == pytest.approx(is_rare.sum(), rel=0.25)
-    assert predicted > without_costs
+    best = max(f1(numbers[:, 0] > cut) for cut in np.linspace(1, 3, 21))
+    assert f1(predicted) > max(0.8 * best, f1(without_costs))
+    assert predicted.sum() > without_costs.sum()
 
 
 def test_a_label_that_follows_a_tag_is_learned_also_when_the_tag_is_new():
