@@ -38,6 +38,13 @@ def trained():
     return learner, truths, *drive(learner, rows, truths)
 
 
+@pytest.fixture(scope="module")
+def deciding():
+    """With a limit that this stream meets with room to spare, so that it ends with a cut-off."""
+    drive(learner := ActiveLearner(max_error="10%", budget="8%"), *noisy(4000))
+    return learner
+
+
 def test_confident_predictions_keep_the_limit_and_the_status_is_true(trained):
     learner, truths, values, confident = trained
     wrong, report = values != truths, learner.stats.confidence
@@ -50,14 +57,14 @@ def test_confident_predictions_keep_the_limit_and_the_status_is_true(trained):
     assert learner.stats.asked == pytest.approx(0.08 * 6000, rel=0.05)
 
 
-def test_a_saved_or_pinned_model_marks_the_same_predictions(trained, tmp_path):
-    learner, probe = trained[0], noisy(500, seed=1)[0]
+def test_a_saved_or_pinned_model_marks_the_same_predictions(deciding, tmp_path):
+    learner, probe = deciding, noisy(500, seed=1)[0]
     learner.save(path := tmp_path / "model")
     expected = learner.predict(probe).confident
     assert 0 < expected.sum() < len(probe)
     assert (streamal.load(path).predict(probe).confident == expected).all()
     assert (
-        ActiveLearner(pinned_model=path, max_error="5%").predict(probe).confident == expected
+        ActiveLearner(pinned_model=path, max_error="10%").predict(probe).confident == expected
     ).all()
     assert ActiveLearner(pinned_model=path).predict(probe).confident is None
 
@@ -67,8 +74,8 @@ def test_a_saved_or_pinned_model_marks_the_same_predictions(trained, tmp_path):
     assert stricter.predict(probe).confident.sum() < expected.sum()
 
 
-def test_the_cut_off_follows_a_drift(trained):
-    learner = pickle.loads(pickle.dumps(trained[0]))
+def test_the_cut_off_follows_a_drift(deciding):
+    learner = pickle.loads(pickle.dumps(deciding))
     rows, truths = noisy(2000, seed=2, noise=0.5)
     _, confident = drive(learner, rows, truths, first=6000)
     assert confident[:100].any()
