@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from streamal.errors import StreamalError
-from streamal.learning.evaluation.scorecard import Scorecard
+from streamal.learning.evaluation.simulation import Scorecard
 
 try:
     from matplotlib.figure import Figure

@@ -18,8 +18,7 @@ from streamal.inputs.cells import label_column
 from streamal.inputs.documents import listing, serialise
 from streamal.inputs.files import read_rows
 from streamal.learning.evaluation.cascade import CascadeSimulation
-from streamal.learning.evaluation.scorecard import Scorecard
-from streamal.learning.evaluation.simulation import Simulation
+from streamal.learning.evaluation.simulation import Scorecard, Simulation
 from streamal.learning.features.kinds import BOOKKEEPING
 from streamal.learning.features.roles import Role
 from streamal.messages import Example

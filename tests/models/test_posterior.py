@@ -8,8 +8,8 @@ from scipy.stats import norm
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.models.acquisition import AcquisitionInput, Capability, Posterior
-from streamal.learning.models.gp.fit import Fit
 from streamal.learning.models.gp.kernel import CLASS_PRIOR, Kernel
+from streamal.learning.models.gp.posterior import Fit
 from streamal.learning.models.gp.space import Located, Space
 from streamal.learning.models.gp.tuning import misfit
 from streamal.learning.strategies.error_reduction import EXPLORATION, error_reduction

@@ -12,8 +12,13 @@ from streamal import ActiveLearner
 from streamal.errors import SettingsError
 from streamal.learning.evaluation.simulation import Simulation
 from streamal.learning.models.acquisition import AcquisitionInput
-from streamal.learning.models.graph.field import PRIORS, GaussianField, GraphPrior, spectral_nodes
-from streamal.learning.models.graph.spectrum import Spectrum
+from streamal.learning.models.graph.field import (
+    PRIORS,
+    GaussianField,
+    GraphPrior,
+    Spectrum,
+    spectral_nodes,
+)
 from streamal.learning.strategies.variance import model_change
 from tests.learning.streams import accuracy, blobs, split
 

@@ -8,8 +8,7 @@ from typing import Any
 from streamal.config.budget import Share
 from streamal.config.settings import Settings
 from streamal.errors import InputError
-from streamal.learning.evaluation.scorecard import Scorecard
-from streamal.learning.evaluation.simulation import NO_LIMIT, Simulation
+from streamal.learning.evaluation.simulation import NO_LIMIT, Scorecard, Simulation
 from streamal.learning.labels.answers import CALLED
 from streamal.learning.labels.cases import Case
 from streamal.learning.predictions import Predictions

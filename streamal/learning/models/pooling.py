@@ -13,7 +13,7 @@ from streamal.learning.models.acquisition import Capability
 from streamal.learning.models.base import Predictor
 from streamal.learning.models.batch.ensemble import BatchLearners
 from streamal.learning.models.calibration import Calibration, rare_share
-from streamal.learning.models.gp.mean import PosteriorMean
+from streamal.learning.models.gp.posterior import PosteriorMean
 from streamal.learning.models.gp.process import DefaultPredictor
 from streamal.learning.models.gp.rebuild import Build
 from streamal.learning.models.labels import join_with_examples

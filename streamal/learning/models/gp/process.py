@@ -14,9 +14,8 @@ from streamal.learning.features.reservoir import Reservoir
 from streamal.learning.models.acquisition import AcquisitionInput, Capability, Posterior
 from streamal.learning.models.base import Predictor, Refit
 from streamal.learning.models.batch.ensemble import BatchLearners
-from streamal.learning.models.gp.fit import Marginals
 from streamal.learning.models.gp.kernel import CLASS_PRIOR, VALUE_PRIOR, Kernel, inverse_root
-from streamal.learning.models.gp.mean import PosteriorMean
+from streamal.learning.models.gp.posterior import Marginals, PosteriorMean
 from streamal.learning.models.gp.rebuild import Build, PosteriorRebuild, Tuning, place
 from streamal.learning.models.gp.space import Space
 from streamal.learning.models.labels import Labels, LabelSample

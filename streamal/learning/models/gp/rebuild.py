@@ -13,9 +13,8 @@ from streamal.learning.models.gp.change_points import (
     thinned,
     uncorrelated_lag,
 )
-from streamal.learning.models.gp.fit import Fit
 from streamal.learning.models.gp.kernel import Kernel, Points
-from streamal.learning.models.gp.mean import PosteriorMean, PrevalenceCorrection
+from streamal.learning.models.gp.posterior import Fit, PosteriorMean, PrevalenceCorrection
 from streamal.learning.models.gp.space import Located, Space
 from streamal.learning.models.gp.tuning import MACHINE_WEIGHTS, machine_weight, spread_over, tune
 from streamal.learning.models.labels import Labels

@@ -22,9 +22,10 @@ from streamal.learning.models.graph.field import (
     GraphPrior,
     Readout,
     SpectralRows,
+    Spectrum,
+    blend,
     spectral_nodes,
 )
-from streamal.learning.models.graph.spectrum import Spectrum, blend
 from streamal.learning.models.labels import Labels, LabelSample
 from streamal.learning.models.likelihoods import likelihood_of
 from streamal.learning.models.neighbours import Nodes, principal_axes
