@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 import orjson
 
-from streamal.config.inputs import InputSettings
+from streamal.config.fields import InputSettings
 from streamal.inputs.files import read_rows
 from streamal.inputs.records import Decoder
 from streamal.learning.features.schema_inference import SchemaInference

@@ -20,7 +20,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.accuracy import peers, refitted, report
-from streamal.config.inputs import InputSettings
+from streamal.config.fields import InputSettings
 from streamal.inputs.files import read_rows
 from streamal.learning.evaluation.simulation import Simulation
 from streamal.learning.features.embeddings import TextEncoder

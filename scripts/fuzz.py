@@ -17,11 +17,11 @@ import atheris
 import orjson
 
 with atheris.instrument_imports(include=["streamal"]):
-    from streamal.config.inputs import InputSettings
+    from streamal.config.fields import InputSettings
     from streamal.errors import InputError
-    from streamal.inputs.avro import AvroReader
     from streamal.inputs.files import read_rows
     from streamal.inputs.records import CAUSES, Decoder
+    from streamal.inputs.registry import AvroReader
     from streamal.learning.features.schema_inference import SchemaInference
 
 from tests.inputs.records import AVRO_SCHEMA, ROW, SHAPES, avro, record

@@ -4,12 +4,10 @@ from pathlib import Path
 
 from pydantic.fields import FieldInfo
 
-from streamal.config.fields import FieldSettings
-from streamal.config.inputs import InputSettings
-from streamal.config.labelers import LabelerSettings
+from streamal.config.fields import FieldSettings, InputSettings
 from streamal.config.learner import LearnerSettings, PriorSettings
 from streamal.config.log import KafkaSettings, LogSettings
-from streamal.config.settings import Settings
+from streamal.config.settings import LabelerSettings, Settings
 from streamal.config.strategy import StrategySettings
 
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"

@@ -95,7 +95,7 @@ class Registry(BaseHTTPRequestHandler):
 def extras() -> None:
     import pyarrow.parquet
 
-    from streamal.config.inputs import InputSettings
+    from streamal.config.fields import InputSettings
     from streamal.inputs.records import Decoder
 
     times = pyarrow.array([1_790_000_000_000_000_001] * len(ROWS), pyarrow.timestamp("ns", "UTC"))

@@ -1,17 +1,68 @@
-"""A deployment's rules: the settings that travel with its topics."""
+"""A deployment's rules: the settings that travel with its topics, and changes to its classes."""
 
-from typing import Self
+from collections.abc import Iterable
+from typing import Literal, Self, TypeVar
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from streamal.config.base import Section
-from streamal.config.class_changes import ClassChange, with_class_changes
-from streamal.config.learner import TaskName
+from streamal.config.learner import LearnerSettings, TaskName
 from streamal.config.settings import Settings
 from streamal.errors import SettingsError
+from streamal.messages import Message, Name, Time
 
 CLASS_RULES = frozenset({"task", "classes", "class_aliases", "max_classes"})
 FIELD_RULES = frozenset({"id_field", "include_fields", "exclude_fields", "show_fields"})
+
+AnySettings = TypeVar("AnySettings", bound=LearnerSettings)
+ClassAction = Literal["add", "rename", "merge", "split"]
+
+
+class ClassChange(Message):
+    """An admin's change to a running deployment, laid over `classes` and `class_aliases`.
+
+    No stored label is rewritten, so each can be undone.
+    """
+
+    id: Name
+    action: ClassAction
+    name: Name
+    to: Name | None = Field(None, description="The new name, or the class merged into or split off")
+    at: Time
+    by: Name | None = None
+    is_undone: bool = False
+
+    @property
+    def result(self) -> str:
+        """The class that it makes, or merges into."""
+        return self.name if self.to is None else self.to
+
+
+def with_class_changes(settings: AnySettings, changes: Iterable[ClassChange]) -> AnySettings:
+    """Settings that have had these changes already stay as they are."""
+    classes, aliases = list(settings.classes), dict(settings.class_aliases)
+
+    def move(old: str | None, new: str) -> None:
+        for name, meant in list(aliases.items()):
+            if name.casefold() == new.casefold():
+                del aliases[name]
+            elif meant == old:
+                aliases[name] = new
+        if classes and new not in classes:  # classes that are discovered come with their labels
+            classes.insert(classes.index(old) if old in classes else len(classes), new)
+        if old is not None:
+            aliases[old] = new
+            classes[:] = [name for name in classes if name != old]
+
+    for change in changes:
+        name, result = change.name, change.result
+        if not change.is_undone:
+            move(name if change.action in ("rename", "merge") else None, result)
+        elif change.action == "rename" and result not in classes and name in (classes or [name]):
+            move(result, name)  # for the labels that were given under the new name
+    if (tuple(classes), aliases) == (settings.classes, settings.class_aliases):
+        return settings
+    return settings.model_copy(update={"classes": tuple(classes), "class_aliases": aliases})
 
 
 class Rules(Section):

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from streamal.config.inputs import InputSettings
+from streamal.config.fields import InputSettings
 from streamal.errors import InputError
-from streamal.inputs.documents import check_shape, check_size
-from streamal.inputs.entries import Warn
+from streamal.inputs.documents import Warn, check_shape, check_size
 from streamal.learning.features.paths import find_key
 from streamal.messages import Example
 

@@ -8,10 +8,9 @@ from typing import Any
 
 import orjson
 
-from streamal.config.inputs import InputSettings
+from streamal.config.fields import InputSettings
 from streamal.errors import InputError
-from streamal.inputs.documents import check_shape, parse
-from streamal.inputs.entries import Warn
+from streamal.inputs.documents import Warn, check_shape, parse
 from streamal.inputs.labels import MANY_CLASSES, NO_LABEL, PRINTED_BITS, declared_classes, task_of
 from streamal.learning.features.values import MISSING_MARKS, TRUTHS
 from streamal.learning.numerals import MOST_DIGITS, Numeral, read_numeral

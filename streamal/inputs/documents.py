@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
@@ -16,6 +17,9 @@ from streamal.messages import MAX_ID_LENGTH, id_text
 
 UNAVAILABLE = "__debezium_unavailable_value"
 """What Debezium sends for a large column that a change did not touch."""
+
+Warn = Callable[[str], None]
+"""Is told what the user should know of a file, in a sentence."""
 
 _UNAVAILABLE = UNAVAILABLE.encode()
 _BRACE, _BRACKET, _Z = b"{[z"

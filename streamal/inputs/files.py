@@ -6,16 +6,15 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from streamal.config.inputs import InputSettings
+from streamal.config.fields import InputSettings
 from streamal.errors import InputError
-from streamal.inputs.documents import listing, serialise
-from streamal.inputs.entries import Entry, Warn
-from streamal.inputs.export import is_export
+from streamal.inputs.documents import Warn, listing, serialise
 from streamal.inputs.formats import Progress as Progress
 from streamal.inputs.formats import rows_of
 from streamal.inputs.json_files import wrapper_advice
 from streamal.inputs.labels import LabelReader
-from streamal.inputs.tools import Tool, tool_of
+from streamal.inputs.tables import is_export
+from streamal.inputs.tools import Entry, Tool, tool_of
 from streamal.learning.features.paths import find_key, locate
 from streamal.messages import Example, Label
 

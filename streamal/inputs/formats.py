@@ -12,10 +12,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO, cast
 
-from streamal.config.inputs import InputSettings
+from streamal.config.fields import InputSettings
 from streamal.errors import InputError
 from streamal.inputs import arff
-from streamal.inputs.entries import Warn
+from streamal.inputs.documents import Warn
 from streamal.inputs.envelopes import open_envelopes
 from streamal.inputs.json_files import read_json, wrapper_advice
 from streamal.inputs.parquet import read_parquet

@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 
-from streamal.config.inputs import InputSettings
+from streamal.config.fields import InputSettings
 from streamal.errors import InputError
 from streamal.inputs.records import Decoded
 

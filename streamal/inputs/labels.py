@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from streamal.config.inputs import InputSettings
+from streamal.config.fields import InputSettings
 from streamal.config.learner import LearnerSettings
 from streamal.errors import InputError
 from streamal.inputs.documents import describe, listing
-from streamal.inputs.label_studio import chosen
+from streamal.inputs.tools import chosen
 from streamal.learning.features.values import MISSING_MARKS, in_range, to_number
 from streamal.learning.tasks.class_names import (
     are_indicators,

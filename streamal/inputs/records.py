@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 import orjson
 
-from streamal.config.inputs import InputSettings
+from streamal.config.fields import InputSettings
 from streamal.errors import InputError
 from streamal.inputs import documents
 from streamal.inputs.connect import decimal, with_own_scales

@@ -9,8 +9,7 @@ from itertools import chain, islice, pairwise, repeat
 from typing import NamedTuple
 
 from streamal.errors import InputError
-from streamal.inputs.documents import listing
-from streamal.inputs.entries import Warn
+from streamal.inputs.documents import Warn, listing
 from streamal.learning.features.paths import folded
 from streamal.learning.features.schema import MAX_FIELDS
 from streamal.learning.numerals import read_numeral

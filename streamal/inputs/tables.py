@@ -1,14 +1,14 @@
-"""CSV and TSV, as spreadsheets save them."""
+"""CSV and TSV, as spreadsheets and `streamal export` save them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
 from itertools import chain, repeat
 from operator import iadd
 
-from streamal.config.inputs import InputSettings
+from streamal.config.fields import InputSettings
 from streamal.errors import InputError
-from streamal.inputs import documents, label_studio
+from streamal.inputs import documents
 from streamal.inputs.cells import (
     Column,
     NumberColumn,
@@ -18,8 +18,7 @@ from streamal.inputs.cells import (
     settle_marks,
     structure,
 )
-from streamal.inputs.entries import Warn
-from streamal.inputs.export import is_export, is_list, restore_cell
+from streamal.inputs.documents import Warn
 from streamal.inputs.rows import (
     Row,
     column_names,
@@ -28,7 +27,7 @@ from streamal.inputs.rows import (
     is_unnamed,
     split_rows,
 )
-from streamal.inputs.tools import is_argilla
+from streamal.inputs.tools import is_argilla, is_label_studio
 from streamal.learning.features.paths import find_key, folded
 from streamal.learning.features.roles import Roles
 from streamal.learning.features.values import MISSING_MARKS
@@ -118,7 +117,7 @@ def _columns(
     warn: Warn,
 ) -> list[Column]:
     header = dict.fromkeys(names)
-    if label_studio.wrote(header) or is_argilla(header):  # any column may hold their labels
+    if is_label_studio(header) or is_argilla(header):  # any column may hold their labels
         return [VerbatimColumn()] * len(names)
     roles, id = Roles(settings), find_key(header, settings.id_field)
 
@@ -158,3 +157,29 @@ def _exported(row: Row, names: list[str]) -> Example:
     except InputError as error:
         raise InputError(f"line {row.line}, column example: {error}", error.cause) from None
     return cells
+
+
+# What `streamal export` and this reader agree on
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_ESCAPE = "'"
+
+
+def is_export(columns: Collection[str]) -> bool:
+    return all(name in columns for name in ("id", "label", "labeler", "example"))
+
+
+def escape_cell(text: str) -> str:
+    """Keep a spreadsheet from running a cell as a formula, and a reader from seeing a list."""
+    is_risky = text.startswith((*_FORMULA_STARTS, _ESCAPE, "[")) or text[:1].isspace()
+    return _ESCAPE + text if is_risky else text
+
+
+def is_list(label: str, columns: Collection[str]) -> bool:
+    """Whether a label's cell holds several classes. An export without `source` has no lists."""
+    return label.startswith("[") and "source" in columns
+
+
+def restore_cell(text: str) -> str:
+    """Undo `escape_cell`."""
+    return text.removeprefix(_ESCAPE)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from streamal.config.class_changes import ClassAction, ClassChange, with_class_changes
+from streamal.config.rules import ClassAction, ClassChange, with_class_changes
 from streamal.errors import InputError
 from streamal.learning.tasks import Task, build_task
 from streamal.learning.tasks.class_names import class_key, class_name

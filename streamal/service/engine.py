@@ -11,9 +11,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
-from streamal.config.class_changes import ClassChange
 from streamal.config.learner import LearnerSettings
-from streamal.config.rules import Rules
+from streamal.config.rules import ClassChange, Rules
 from streamal.config.settings import Settings
 from streamal.learning.features.encoder import Encoder
 from streamal.learning.features.roles import Roles

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import orjson
 
-from streamal.config.class_changes import ClassChange
+from streamal.config.rules import ClassChange
 from streamal.config.settings import Settings
 from streamal.errors import InputError, StreamalError
 from streamal.inputs.records import Decoded, Decoder

@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from streamal.config.class_changes import with_class_changes
 from streamal.config.learner import LearnerSettings
+from streamal.config.rules import with_class_changes
 from streamal.config.settings import Settings, read_settings_file
 from streamal.learning.evaluation.comparison import Evidence
 from streamal.learning.evaluation.current_model import Evaluation, evaluate

@@ -1,5 +1,5 @@
 """The HTTP API and the labeling page."""
 
-from streamal.web.server import serve
+from streamal.web.app import serve
 
 __all__ = ["serve"]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import fastavro
 
-from streamal.config.inputs import InputSettings
+from streamal.config.fields import InputSettings
 from streamal.inputs.records import Decoder
 
 ROW = {"id": 7, "amount": 12.5, "country": "NL"}

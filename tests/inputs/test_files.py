@@ -16,10 +16,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamal.config.inputs import InputSettings
+from streamal.config.fields import InputSettings
 from streamal.errors import InputError
-from streamal.inputs.export import escape_cell
 from streamal.inputs.files import read_labels, read_rows
+from streamal.inputs.tables import escape_cell
 from streamal.learning.features.values import to_number
 from tests.inputs.records import change
 

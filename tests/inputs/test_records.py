@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamal.config.inputs import InputSettings
+from streamal.config.fields import InputSettings
 from streamal.errors import InputError, SettingsError
 from streamal.inputs.guard import DeadLetterGuard
 from streamal.inputs.records import CAUSES, PLAIN, Decoder

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from google.protobuf import type_pb2
 
-from streamal.config.inputs import InputSettings
+from streamal.config.fields import InputSettings
 from streamal.inputs.records import Decoder
 from streamal.inputs.registry import RegistryUnavailable
 from tests.inputs.records import AVRO_SCHEMA, ROW, avro, change, framed, record

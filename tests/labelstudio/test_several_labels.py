@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from streamal.service.labelstudio.tasks import INPUTS, Control
+from streamal.service.labelstudio.client import INPUTS, Control
 
 CONTROL = Control.find(INPUTS["multilabel"], {"label": {"type": "Choices", "to_name": ["item"]}})
 

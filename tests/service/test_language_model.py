@@ -10,8 +10,7 @@ import pytest
 
 from streamal.config.settings import Settings
 from streamal.errors import SettingsError
-from streamal.service.llm.client import ChatClient
-from streamal.service.llm.prompt import Prompt
+from streamal.service.llm.client import ChatClient, Prompt
 from tests.service.helpers import (
     examples,
     exported,

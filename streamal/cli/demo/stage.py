@@ -17,7 +17,7 @@ from streamal.config.settings import Settings
 from streamal.messages import Example
 from streamal.service.service import Service
 from streamal.web import serve
-from streamal.web.server import AddressError
+from streamal.web.app import AddressError
 
 SCORED = 500
 """Accuracy is that of this many of the latest predictions."""

@@ -18,10 +18,13 @@ from streamal.learning.tasks import build_task
 from streamal.messages import Label
 from streamal.service.blinding import Blinding
 from streamal.service.label_intake import Delivery
-from streamal.service.labelstudio.client import UNTOUCHED, Client, Rejected, Task
-from streamal.service.labelstudio.tasks import (
+from streamal.service.labelstudio.client import (
     INPUTS,
+    UNTOUCHED,
+    Client,
     Control,
+    Rejected,
+    Task,
     TaskKey,
     is_same,
     key_of_task,

@@ -10,7 +10,7 @@ from streamal.config.learner import LearnerSettings
 from streamal.config.rules import for_command
 from streamal.config.settings import Settings
 from streamal.errors import InputError
-from streamal.inputs.export import escape_cell
+from streamal.inputs.tables import escape_cell
 from streamal.learning.features.roles import Roles
 from streamal.learning.labels.answers import Answer, latest_answers, standing
 from streamal.learning.labels.items import Item

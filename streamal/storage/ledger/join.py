@@ -7,8 +7,7 @@ for a single query or answer are those of `LabelStore`.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from streamal.config.class_changes import ClassChange, with_class_changes
-from streamal.config.rules import Rules
+from streamal.config.rules import ClassChange, Rules, with_class_changes
 from streamal.config.settings import Settings
 from streamal.learning.features.roles import Roles
 from streamal.learning.labels.items import Change

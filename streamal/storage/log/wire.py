@@ -8,9 +8,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from streamal.config.class_changes import ClassChange
-from streamal.config.inputs import InputSettings
-from streamal.config.rules import Rules
+from streamal.config.fields import InputSettings
+from streamal.config.rules import ClassChange, Rules
 from streamal.errors import InputError
 from streamal.inputs.documents import serialise
 from streamal.inputs.records import PLAIN, Decoder

@@ -1,22 +1,24 @@
-"""Takes a page's answers, and refuses those given on an item that had changed meanwhile."""
+"""How many answers an item wants, and which of a page's answers have come too late."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 
 import orjson
 from pydantic import Field, FiniteFloat, ValidationError
 
+from streamal.config.settings import Settings
 from streamal.errors import InputError
 from streamal.inputs import documents
 from streamal.learning.labels.answers import Answer
 from streamal.learning.labels.items import Item
 from streamal.messages import Label, Time
+from streamal.service.blinding import draw
 from streamal.service.intake import Receipt, Refusal
 from streamal.service.service import Service
 from streamal.web.access import Caller
-from streamal.web.desk.second_opinions import answerers, answers_wanted
-from streamal.web.labels import take_labels
+from streamal.web.bodies import take_labels
 
 MAX_CHECKED = 1000
 """Each of these answers is looked up while scoring waits."""
@@ -112,3 +114,31 @@ def _objection(service: Service, answer: DeskAnswer, item: Item, labeler: str) -
     if len(answered_by) >= answers_wanted(answer.id, service.settings):
         return f"{answered_by[-1] or 'someone else'} answered that item first"
     return None
+
+
+# Second opinions
+
+
+def is_for_two(id: str, settings: Settings) -> bool:
+    return draw(id, "second opinion") < settings.second_opinion_share
+
+
+def answers_wanted(id: str, settings: Settings) -> int:
+    return 2 if is_for_two(id, settings) else 1
+
+
+def answerers(item: Item) -> list[str | None]:
+    """Those whose answers count towards that number: not a machine, nor an assumed outcome."""
+    given = [each for each in item.answers if each.label is not None and not each.is_assumed]
+    return [each.labeler for each in given if each.source != "machine"]
+
+
+def second_opinions(service: Service, names: Sequence[str]) -> list[str]:
+    """The items that wait for a second answer from a labeler who has had these names."""
+    settings = service.settings
+    if not settings.second_opinion_share:
+        return []
+    since = service.clock() - settings.query_ttl
+    first, *others = (service.reports.answered_once(name, since) for name in names)
+    by_someone_else = set(first).intersection(*others)
+    return [id for id in first if id in by_someone_else and is_for_two(id, settings)]

@@ -5,8 +5,8 @@ Each open page is a `Seat`. It posts a `Hand`, which lists the items that it hol
 """
 
 import threading
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -15,11 +15,37 @@ from streamal.messages import Example, Id, Message, Name, Query
 from streamal.service.blinding import Blinding, Guess
 from streamal.service.mails import WithTexts
 from streamal.service.service import Service
-from streamal.web.desk.answers import answered_since
-from streamal.web.desk.leases import Leases, Seat
-from streamal.web.desk.second_opinions import answerers, answers_wanted, second_opinions
+from streamal.web.desk.answers import answered_since, answerers, answers_wanted, second_opinions
 
 MAX_IDS = 1000
+
+
+class Seat(NamedTuple):
+    """One open page. A labeler with two has different items on each."""
+
+    labeler: str
+    page: str
+
+
+class Leases:
+    """Who is looking at which item. Leases are advice, and local to one replica."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._hands: dict[Seat, tuple[frozenset[str], float]] = {}
+
+    def held_by_others(self, seat: Seat, now: float) -> dict[str, list[str]]:
+        """The labelers who hold each item that is leased to another seat."""
+        self._hands = {each: hand for each, hand in self._hands.items() if now < hand[1]}
+        holders: dict[str, list[str]] = {}
+        for each, (ids, _) in self._hands.items():
+            for id in ids if each != seat else ():
+                holders.setdefault(id, []).append(each.labeler)
+        return holders
+
+    def hold(self, seat: Seat, ids: Iterable[str], now: float) -> None:
+        """Give a seat these items, and free any others that it had."""
+        self._hands[seat] = (frozenset(ids), now + self._seconds)
 
 
 class Hand(BaseModel):

@@ -1,12 +1,15 @@
 """Whether labeling helps: the figures of the page's second view."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import permutations
+from statistics import fmean
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from streamal.config.base import unit_seconds
 from streamal.config.budget import Share
+from streamal.config.settings import Settings
 from streamal.learning.cutoffs import ConfidenceReport
 from streamal.learning.evaluation.current_model import Evaluation
 from streamal.learning.evaluation.quality import QualityReport
@@ -17,11 +20,20 @@ from streamal.messages import NONE_OF_THESE, Target, Time
 from streamal.service.service import Service
 from streamal.service.status import Status
 from streamal.storage.ledger.reports import Reports
-from streamal.web.desk.agreement import LabelerReport, report_labelers
+from streamal.web.desk.answers import is_for_two
 
 TIMELINE_SECONDS = 30 * 86400
 TIMELINE_STEPS = 60
 MAX_LABELERS = 100
+
+
+class LabelerReport(BaseModel):
+    name: str | None
+    answers: int
+    compared: int = Field(description="Pairs of independent answers to a random item")
+    agreement: float | None = Field(
+        description="The share of those that match; for regression, their mean distance"
+    )
 
 
 class Tally(BaseModel):
@@ -84,6 +96,31 @@ def report_progress(service: Service) -> Progress:
         timeline=_timeline(reports, now),
         labelers=report_labelers(reports, task, service.settings)[:MAX_LABELERS],
     )
+
+
+def report_labelers(reports: Reports, task: Task, settings: Settings) -> list[LabelerReport]:
+    """Busiest first. Answers are compared by meaning, so `Fraud ` agrees with `fraud`.
+
+    Only items that were drawn at random count. Others get a second answer because the first is in
+    doubt, and would make careful labelers look careless.
+    """
+    pairs: defaultdict[str | None, list[float]] = defaultdict(list)
+    for id, is_audit, answers in reports.opinions():
+        if not (is_audit or is_for_two(id, settings)):
+            continue
+        meant = [(name, task.meaning(label)) for name, label in answers.items()]
+        for (name, own), (_, other) in permutations(meant, 2):
+            if own is not None and other is not None:
+                pairs[name].append(task.score(own, other))
+    return [
+        LabelerReport(
+            name=name,
+            answers=count,
+            compared=len(pairs[name]),
+            agreement=fmean(pairs[name]) if pairs[name] else None,
+        )
+        for name, count in sorted(reports.answer_counts().items(), key=lambda each: -each[1])
+    ]
 
 
 def tallies(reports: Reports, task: Task) -> list[Tally]:

@@ -1,1 +1,1 @@
-"""The routes. Each module's `router(service)` gives one group of them."""
+"""The routes. Each function `…_routes(service)` gives one group of them."""

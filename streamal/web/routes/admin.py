@@ -1,14 +1,16 @@
-"""Looking after labels and the model."""
+"""Looking after labels, the model and the classes."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
-from streamal.messages import Id, Label, Retraction
+from streamal.config.rules import ClassChange
+from streamal.messages import NONE_OF_THESE, Id, Label, Name, Retraction
+from streamal.service.classes import Changed, ClassEditor, Proposal
 from streamal.service.service import Service
 from streamal.service.stored import stored_evidence
-from streamal.web.access import needs
+from streamal.web.access import AdminName, needs
 from streamal.web.bodies import (
     GIVES_RECEIPT,
     TAKES_EXAMPLES,
@@ -17,13 +19,14 @@ from streamal.web.bodies import (
     receipt_reply,
     takes,
 )
+from streamal.web.desk.progress import Tally, tallies
 
 
 class Erasure(BaseModel):
     ids: list[Id]
 
 
-def router(service: Service) -> APIRouter:
+def admin_routes(service: Service) -> APIRouter:
     routes = APIRouter(prefix="/v1", tags=["admin"], dependencies=[needs("admin")])
 
     @routes.post("/queries", **TAKES_EXAMPLES, **GIVES_RECEIPT)
@@ -62,5 +65,41 @@ def router(service: Service) -> APIRouter:
     def model() -> Response:
         """The model as one file, which `streamal predict` and `streamal.load` open."""
         return Response(service.saved_model().to_bytes(), media_type="application/zip")
+
+    return routes
+
+
+class Classes(BaseModel):
+    classes: list[Tally]
+    changes: list[ClassChange] = Field(description="Oldest first")
+
+
+class Undo(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    id: Name | None = Field(None, description="By default, the latest change that stands")
+
+
+def class_routes(service: Service) -> APIRouter:
+    routes = APIRouter(prefix="/v1/classes", tags=["admin"], dependencies=[needs("admin")])
+    editor = ClassEditor(service)
+
+    @routes.get("")
+    def classes() -> Classes:
+        """The classes with their numbers of labels, and the changes that admins have made."""
+        changes, task = service.class_changes(), service.task()
+        known = set(task.classes) - {NONE_OF_THESE}
+        named = [each for each in tallies(service.reports, task) if each.name in known]
+        return Classes(classes=named, changes=changes)
+
+    @routes.post("", **takes(Proposal))
+    def change(body: RawBody, name: AdminName) -> Changed:
+        """Add, rename, merge or split a class, on every replica."""
+        return editor.change(read_as(Proposal, body), name)
+
+    @routes.post("/undo", **takes(Undo))
+    def undo(body: RawBody) -> ClassChange:
+        """Take back a change, with the labels that it gave."""
+        return editor.undo(read_as(Undo, body).id)
 
     return routes

@@ -1,6 +1,8 @@
 """What the labeling page calls."""
 
 import hashlib
+from collections.abc import Iterator
+from itertools import islice
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
@@ -8,16 +10,18 @@ from pydantic import BaseModel, Field
 
 from streamal.config.learner import TaskName
 from streamal.config.rules import FIELD_RULES
-from streamal.messages import MAX_NAME_LENGTH, NONE_OF_THESE, Example, LabelValue, Name
+from streamal.learning.evaluation.review import SuspectLabel, is_confirmed
+from streamal.messages import MAX_NAME_LENGTH, NONE_OF_THESE, Example, LabelValue, Name, Source
 from streamal.service.blinding import Blinding
 from streamal.service.mails import WithTexts
+from streamal.service.review import Reviewer
+from streamal.service.search import present_label
 from streamal.service.service import Service
 from streamal.web.access import Labeler, needs
 from streamal.web.bodies import GIVES_RECEIPT, TAKES_LABELS, RawBody, read_as, receipt_reply, takes
-from streamal.web.desk.answers import take_answers
+from streamal.web.desk.answers import second_opinions, take_answers
 from streamal.web.desk.dispatch import Card, Dispatcher, Hand, Loss
 from streamal.web.desk.progress import Progress, report_progress
-from streamal.web.desk.second_opinions import second_opinions
 
 MAX_HISTORY = 1000
 MAX_FORMER_NAMES = 5
@@ -86,7 +90,7 @@ def _digest(value: object) -> str:
     return hashlib.blake2b(repr(value).encode(), digest_size=8).hexdigest()
 
 
-def router(service: Service) -> APIRouter:
+def desk_routes(service: Service) -> APIRouter:
     def check_deployment(
         deployment: Annotated[
             str | None, Query(description="If this is not the service's, the reply is a 409")
@@ -169,5 +173,62 @@ def router(service: Service) -> APIRouter:
     def progress() -> Progress:
         """Audited quality, labels by class, spend, and each labeler's agreement."""
         return report_progress(service)
+
+    return routes
+
+
+# The labels that deserve a second look
+
+MAX_COUNT = 100_000
+READ_AT_ONCE = 100
+
+
+class GivenAnswer(BaseModel):
+    labeler: str | None
+    label: LabelValue
+    source: Source
+
+
+class ReviewItem(SuspectLabel, WithTexts):
+    example: Example
+    answers: list[GivenAnswer] = Field(description="Each labeler's latest, oldest first")
+    as_of: float = Field(description="The Unix time of the last of them")
+
+
+def review_routes(service: Service) -> APIRouter:
+    routes = APIRouter(prefix="/v1", tags=["desk"], dependencies=[needs("labeler")])
+    blinding = Blinding(service.settings)
+    reviewer = Reviewer(service)
+
+    def still_open(suspects: list[SuspectLabel]) -> Iterator[ReviewItem]:
+        """An item may have been corrected, confirmed or forgotten while it was reviewed."""
+        task = service.task()
+        for start in range(0, len(suspects), READ_AT_ONCE):
+            by_id = {each.id: each for each in suspects[start : start + READ_AT_ONCE]}
+            for item in service.items(list(by_id)):
+                suspect = by_id[item.id]
+                if task.meaning(item.label) != suspect.label or is_confirmed(item):
+                    continue
+                answers = [
+                    GivenAnswer(labeler=each.labeler, label=label, source=each.source)
+                    for each in item.answers
+                    if (label := present_label(each.label, task)) is not None
+                ]
+                example, as_of = blinding.example(item.example or {}), item.answers[-1].at
+                yield ReviewItem(**dict(suspect), example=example, answers=answers, as_of=as_of)
+
+    @routes.get("/review")
+    def review(
+        response: Response, count: Annotated[int, Query(ge=0, le=MAX_COUNT)] = 20
+    ) -> list[ReviewItem]:
+        """The labels likeliest to be wrong. While that takes long, it answers 503: ask again.
+
+        The header `X-Total-Count` says how many there are in all.
+        """
+        service.task()  # waits until the ledger has caught up
+        items = still_open(reviewer.suspects())
+        first = list(islice(items, count))
+        response.headers["X-Total-Count"] = str(len(first) + sum(1 for _ in items))
+        return first
 
     return routes

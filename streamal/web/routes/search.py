@@ -32,7 +32,7 @@ class BulkLabel(Chosen):
     label: LabelValue
 
 
-def router(service: Service) -> APIRouter:
+def search_routes(service: Service) -> APIRouter:
     routes, admin = APIRouter(prefix="/v1", tags=["search"]), [needs("admin")]
     blinding = Blinding(service.settings)
 

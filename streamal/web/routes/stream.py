@@ -1,14 +1,15 @@
-"""What the topics offer, over HTTP: examples and labels in, queries and predictions out."""
+"""What the topics offer, over HTTP, with the status, the probes and the metrics."""
 
 from typing import Annotated
 
 import fastapi
 from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from streamal.messages import Decision, Prediction, Query
 from streamal.service.blinding import Blinding
 from streamal.service.service import Service
-from streamal.service.status import Status
+from streamal.service.status import Health, Status
 from streamal.web.access import Labeler, needs
 from streamal.web.bodies import (
     GIVES_RECEIPT,
@@ -18,15 +19,15 @@ from streamal.web.bodies import (
     json_reply,
     list_reply,
     receipt_reply,
+    take_labels,
 )
-from streamal.web.labels import take_labels
 
 
 class StoredDecision(Decision):
     offset: int
 
 
-def router(service: Service) -> APIRouter:
+def stream_routes(service: Service) -> APIRouter:
     routes = APIRouter(prefix="/v1", tags=["stream"])
     producer = [needs("producer")]
     blinding = Blinding(service.settings)
@@ -67,5 +68,34 @@ def router(service: Service) -> APIRouter:
     def status() -> Status:
         """Counts, spend and audited quality."""
         return service.status()
+
+    return routes
+
+
+def health_routes(service: Service) -> APIRouter:
+    """These need no token, and hold no example data."""
+    routes = APIRouter(tags=["health"])
+
+    def report(health: Health, response: Response) -> Health:
+        response.status_code = 200 if health.ok else 503
+        # A reason may quote a record that was refused.
+        return Health(ok=health.ok) if service.settings.tokens else health
+
+    # The probes are async so that they answer even when every worker thread waits for the log.
+    @routes.get("/healthz", responses={503: {"model": Health}})
+    async def liveness(response: Response) -> Health:
+        """Whether the service is working, or should be restarted."""
+        return report(service.liveness(), response)
+
+    @routes.get("/readyz", responses={503: {"model": Health}})
+    async def readiness(response: Response) -> Health:
+        """Whether it has caught up, and can take requests."""
+        return report(service.readiness(), response)
+
+    @routes.get("/metrics", response_class=Response)
+    def metrics() -> Response:
+        """Prometheus metrics."""
+        text = generate_latest(service.metrics.registry)
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return routes
