@@ -30,7 +30,7 @@ from benchmarks.speed import river_loop
 from benchmarks.speed.ratios import ratio_table
 from benchmarks.speed.streams import STREAMS, stretch
 from benchmarks.speed.timing import scratch, timed
-from streamal.cli.commands import simulate
+from streamal.cli import build_app
 from tests.support.service import STREAMAL
 
 Run = tuple[float, str, str, float, dict]
@@ -38,8 +38,9 @@ Run = tuple[float, str, str, float, dict]
 
 
 def simulated(path: Path, budget: float, rows: int = ROWS) -> dict:
+    flags = [f"--budget={budget}", f"--delay={DELAY}", f"--limit={rows}", "--json"]
     with redirect_stdout(io.StringIO()) as output:
-        simulate.command(path, budget=str(budget), delay=DELAY, limit=rows, as_json=True)
+        build_app()(["simulate", str(path), *flags], standalone_mode=False)
     return json.loads(output.getvalue())
 
 

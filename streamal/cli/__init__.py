@@ -1,18 +1,20 @@
-"""The command line. Each module in `commands` is one command, named after it.
-
-Commands import what they need when they run, which keeps `--help` quick.
-"""
+"""The command line."""
 
 import gc
-import importlib
 import os
-import pkgutil
 import sys
 
 import typer
 
-from streamal.cli import commands
+from streamal.cli.commands import files, labels, models, service
 from streamal.errors import StreamalError
+
+COMMANDS = (
+    *(service.run, service.demo, service.status, labels.send, labels.teach),
+    *(labels.export, labels.retract, labels.forget, labels.review),
+    *(models.save, models.predict, models.evaluate, models.compare),
+    *(files.inspect, files.simulate, files.rank, files.suggest, service.strategies, service.schema),
+)
 
 
 def build_app() -> typer.Typer:
@@ -23,9 +25,8 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback(help="Ask for the labels that matter, and learn from them online.")(lambda: None)
-    for module in pkgutil.iter_modules(commands.__path__):
-        command = importlib.import_module(f"{commands.__name__}.{module.name}").command
-        app.command(module.name)(command)
+    for command in COMMANDS:
+        app.command()(command)
     return app
 
 

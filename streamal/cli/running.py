@@ -1,14 +1,16 @@
-"""The service as a process: logs, signals and the interpreter's tuning."""
+"""The service as a process: signals, the interpreter's tuning, and log lines."""
 
 import ctypes
 import gc
+import json
 import logging
 import signal
 import sys
 import time
 
+from streamal.config.log import LogSettings
 from streamal.config.settings import Settings
-from streamal.service.logs import configure_logs
+from streamal.messages import to_iso
 from streamal.service.service import Service
 from streamal.web import serve
 
@@ -18,7 +20,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's mal
 logger = logging.getLogger(__name__)
 
 
-def run(settings: Settings) -> None:
+def run_service(settings: Settings) -> None:
     configure_logs(settings)
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -53,3 +55,56 @@ def _return_free_memory() -> None:
     """glibc keeps what a refit has freed, so the process would creep up."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
+
+
+# Log lines on standard error: JSON for machines, plain text for a terminal
+
+QUIET_SECONDS = 30
+"""While a broker is down, the client says so many times a second."""
+READ_AFTER_CLOSE = "(closed)>: Error receiving"
+"""Closing a client can race with its own reader thread, which logs that as an error."""
+
+
+class JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": to_iso(record.created),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+            **getattr(record, "facts", {}),
+        }
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return json.dumps(line, default=str)
+
+
+class ClientNoise(logging.Filter):
+    """Lets each of the Kafka client's lines through only now and then, and no false alarm."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith("kafka"):
+            return True
+        if READ_AFTER_CLOSE in record.getMessage():
+            return False
+        place, now = (record.pathname, record.lineno), time.monotonic()
+        if place in self._last and now < self._last[place] + QUIET_SECONDS:
+            return False
+        self._last[place] = now
+        return True
+
+
+def configure_logs(settings: LogSettings) -> None:
+    handler = logging.StreamHandler()
+    if (settings.log_format or ("text" if sys.stderr.isatty() else "json")) == "json":
+        handler.setFormatter(JsonLines())
+    else:
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%H:%M:%S"))
+    handler.addFilter(ClientNoise())
+    # Libraries stay at warnings whatever the level: the Kafka client's debug lines hold passwords.
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("streamal").setLevel(settings.log_level)

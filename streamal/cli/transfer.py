@@ -9,7 +9,7 @@ from rich.progress import Progress
 
 from streamal.cli.client import Client
 from streamal.config.settings import Settings
-from streamal.errors import InputError, SettingsError, StreamalError
+from streamal.errors import InputError, StreamalError
 from streamal.inputs import files
 from streamal.inputs.documents import serialise
 from streamal.service.broker_client import BrokerClient
@@ -20,10 +20,7 @@ BYTES_AT_ONCE = 2 * 2**20
 REFUSALS_SHOWN = 10
 
 
-def destination(settings: Settings, url: str | None, brokers: str | None) -> Client | BrokerClient:
-    """`url` and `brokers` are the flags. Brokers may also come from the other settings."""
-    if url and brokers:
-        raise SettingsError("give --url or --brokers, not both")
+def destination(settings: Settings, url: str | None) -> Client | BrokerClient:
     return BrokerClient(settings) if settings.brokers and not url else Client(settings, url)
 
 

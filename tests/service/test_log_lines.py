@@ -4,7 +4,7 @@ import sys
 PROGRAM = """
 import logging
 from streamal.config.log import LogSettings
-from streamal.service.logs import configure_logs
+from streamal.cli.running import configure_logs
 
 configure_logs(LogSettings())
 for transport in ("[none] (closed)", "[127.0.0.1:9092]"):

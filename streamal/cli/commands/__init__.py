@@ -1,1 +1,1 @@
-"""One module a command. Each defines a function named `command`."""
+"""The commands. Each imports what it needs when it runs, which keeps `--help` quick."""
