@@ -187,17 +187,17 @@ class LearningLoop:
     def record(self, changes: Sequence[Change], now: float) -> None:
         """Follow the store's changes, whichever replica's queries or whoever's labels made them."""
         changes = [change for change in changes if change.before != change.after]
-        erased = []
+        erased, task = [], self.trainer.task
         for change in changes:
             before, after = change
-            if after and after.query and (before is None or before.query != after.query):
+            if after and after.query and change.brings_query:
                 self._selector.record(after.query, now)
             if before and after is None:
                 self._queue.remove(before.id)
                 erased += [before.example] if before.example is not None else []
             elif after:
                 self._follow_query(after, self.pipeline.labels, now)
-            self.monitor.record(change, self.trainer.task, now)
+            self.monitor.record(change, task, now)
         if erased:
             self.forget(erased, now)
         if self._cascade:

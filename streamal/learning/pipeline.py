@@ -15,7 +15,6 @@ from streamal.learning.features.encoder import Encoder
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.labels.answers import Answer
 from streamal.learning.labels.items import Item
-from streamal.learning.labels.learned import Learned
 from streamal.learning.models.acquisition import AcquisitionInput, Capability
 from streamal.learning.models.batch.tuned import hashes
 from streamal.learning.models.factory import build_model
@@ -28,7 +27,7 @@ from streamal.learning.predictions import Predictions, sound_rows
 from streamal.learning.saved_model import SavedModel
 from streamal.learning.strategies.base import Strategy
 from streamal.learning.tasks import build_task
-from streamal.learning.version import ModelVersion
+from streamal.learning.version import Learned, ModelVersion
 from streamal.messages import Example
 
 EXAMINED_AT_ONCE = 512

@@ -1,12 +1,19 @@
-"""A model's version, which says which labels and settings it reflects."""
+"""Which labels and settings a model reflects, in forms that hold no id, example or label."""
 
+from array import array
+
+import numpy as np
 from river.base import Base
 
 from streamal.config.fields import FieldSettings
 from streamal.config.learner import LearnerSettings, PriorSettings
 from streamal.config.rules import CLASS_RULES
+from streamal.learning.arrays import Bools
 from streamal.learning.features.values import fingerprint
+from streamal.learning.labels.items import Item
 
+BITS_A_HASH = 64
+"""One item in this many passes for learned by chance, so the bits can confirm nobody's item."""
 _DIGEST = 10**9
 _MODEL_SETTINGS = {
     *FieldSettings.model_fields,
@@ -38,6 +45,31 @@ class ModelVersion:
         """Undo the `add` of an equal `label`."""
         self.labels -= 1
         self._sum -= _hash(label)
+
+
+class Learned:
+    """Collects hashes, for a Bloom filter with one bit for each id and one for each example."""
+
+    def __init__(self) -> None:
+        self._hashes = array("L")
+
+    def add(self, item: Item) -> None:
+        self._hashes.extend(_hashes(item))
+
+    def bits(self) -> Bools:
+        bits = np.zeros(BITS_A_HASH * (len(self._hashes) + 1), bool)
+        bits[np.array(self._hashes, np.int64) % len(bits)] = True
+        return bits
+
+
+def is_learned(bits: Bools, item: Item) -> bool:
+    """A file may be taught again under other ids, but a stream's repeats are new examples."""
+    by_id, by_content = (bool(bits[each % len(bits)]) for each in _hashes(item))
+    return by_id or (by_content and item.query is None and not item.is_sampled)
+
+
+def _hashes(item: Item) -> tuple[int, int]:
+    return _hash(item.id) >> 32, _hash(item.example or {}) >> 32
 
 
 def _hash(value: object) -> int:

@@ -15,7 +15,7 @@ from streamal import ActiveLearner
 from streamal.cli import build_app
 from streamal.errors import StreamalError
 from streamal.learning.labels.items import Item
-from streamal.learning.labels.learned import is_learned
+from streamal.learning.version import is_learned
 from streamal.messages import Label
 from tests.service.helpers import examples, feed, history, truth
 from tests.support import ROOT, wait_until

@@ -308,3 +308,34 @@ def test_an_answer_that_is_sent_again_keeps_its_time_and_its_item_stays_sampled(
     assert send(again, world.now).answer == first._replace(is_sampled=True, is_taught=False)
     corrected = send(Label(id="a", label="no"), world.now)
     assert (corrected.label, corrected.is_sampled) == ("no", True)
+
+
+IDS = st.sampled_from(["p", "q", "r", "s", "nul\0a", "nul\0b"])
+MIXED = st.one_of(
+    st.tuples(st.just("ask"), IDS, EITHER),
+    st.tuples(st.just("answer"), IDS, ANSWERS),
+    st.tuples(st.sampled_from(["teach", "forget", "purge", "read"]), IDS, ANSWERS),
+)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@given(st.lists(MIXED, min_size=8, max_size=30))
+def test_records_in_blocks_give_the_ledger_that_they_give_one_by_one(steps):
+    with new_world() as world:
+        in_blocks, one_by_one = (world.replica(max_classes=2) for _ in range(2))
+        one_by_one.ledger.without_past = lambda *_, **__: set()
+        for kind, id, value in [*steps, ("read", None, None)]:
+            if kind == "ask":
+                world.ask(id, {"x": value})
+            elif kind == "purge":
+                world.write(Topic.QUERIES, wire.tombstone(id))
+            elif kind == "read":
+                for join, topic in itertools.product((in_blocks, one_by_one), JOINED):
+                    world.read(join, topic)
+            else:
+                more = {"teach": {"example": {"x": 0}}, "forget": {"forget": True}}.get(kind, {})
+                world.label(id, value[0], labeler=value[1], **more)
+        for table in ("items", "answers", "history", "repairs", "forgotten"):
+            query = f"SELECT * FROM {table}"
+            rows = [each.ledger.sql.execute(query).fetchall() for each in (in_blocks, one_by_one)]
+            assert rows[0] == rows[1]

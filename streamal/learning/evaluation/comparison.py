@@ -31,11 +31,11 @@ from streamal.learning.evaluation.grading import (
 from streamal.learning.evaluation.rare_class import is_of, precisions_at_ranks
 from streamal.learning.labels.audits import FEWEST, AuditSample
 from streamal.learning.labels.items import Item
-from streamal.learning.labels.learned import is_learned
 from streamal.learning.labels.store import LabelStore
 from streamal.learning.saved_model import load
 from streamal.learning.tasks import Task, build_task
 from streamal.learning.tasks.estimates import Estimate, effective_count
+from streamal.learning.version import is_learned
 from streamal.messages import CHOSEN, Audit
 
 ENOUGH_UNPICKED, ENOUGH_RANDOM = 30, 200

@@ -1,6 +1,6 @@
 """An item: all that is known under one id."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from streamal.learning.labels.answers import Answer, Answers, standing
@@ -9,25 +9,32 @@ from streamal.messages import DISPUTED, Example, LabelValue, Query
 LEAST_CONFIDENCE = 0.5
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Item:
-    """All that is known under one id. A label that came before its example leaves that None."""
+    """It is replaced, never changed. A label that came before its example leaves that None."""
 
     id: str
     example: Example | None = None
     seen_at: float = 0.0
     query: Query | None = None
     answers: Answers = ()
+    answer: Answer | None = field(init=False, compare=False, repr=False)
+    """The answer that stands."""
+    label: LabelValue | None = field(init=False, compare=False, repr=False)
+    """The label to learn from, once both the example and an answer are here."""
 
-    @property
-    def answer(self) -> Answer | None:
-        """The answer that stands."""
-        return standing(self.answers)
+    def __post_init__(self) -> None:
+        self.answer = answer = standing(self.answers)
+        self.label = answer.label if answer and self.example is not None else None
 
-    @property
-    def label(self) -> LabelValue | None:
-        """The label to learn from, once both the example and an answer are here."""
-        return answer.label if self.example is not None and (answer := self.answer) else None
+    def with_query(self, query: Query) -> "Item":
+        """An item that has a label keeps the example that it was learned with."""
+        if self.label is None:
+            return Item(self.id, query.example, query.happened_at, query, self.answers)
+        return Item(self.id, self.example, self.seen_at, query, self.answers)
+
+    def with_answers(self, answers: Answers) -> "Item":
+        return Item(self.id, self.example, self.seen_at, self.query, answers)
 
     @property
     def is_machine_labelled(self) -> bool:
@@ -82,6 +89,11 @@ class Change(NamedTuple):
         """Whether the item is asked about or taught for the first time."""
         had_one = self.before is not None and self.before.example is not None
         return not had_one and self.after is not None and self.after.example is not None
+
+    @property
+    def brings_query(self) -> bool:
+        before, after = self.before and self.before.query, self.after and self.after.query
+        return after is not None and after is not before and (before is None or after != before)
 
     @property
     def overrides_machine(self) -> bool:

@@ -85,9 +85,7 @@ class LabelStore(ABC):
             return Change(before, before)
         if id != query.id:
             query = query.model_copy(update={"id": id})
-        if item.label is None:
-            item = replace(item, example=query.example, seen_at=query.happened_at)
-        self.put(after := replace(item, query=query))
+        self.put(after := item.with_query(query))
         return Change(before, after)
 
     def is_repeat(self, item: Item | None, label: Label, answer: Answer) -> bool:
@@ -112,7 +110,7 @@ class LabelStore(ABC):
             if is_latest
             else latest_answers(self.answer_history(id))
         )
-        self.put(after := replace(item, answers=answers))
+        self.put(after := item.with_answers(answers))
         return Change(before, after)
 
 

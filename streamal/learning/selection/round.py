@@ -63,7 +63,7 @@ class Round:
         elif predicted is None:
             features = pipeline.encoder.encode([candidate.example])
             (predicted,) = pipeline.predict(features).query_fields([0])
-        self.queries[candidate.position] = Query.model_construct(
+        self.queries[candidate.position] = Query.unchecked(
             id=id,
             example=example,
             score=score if math.isfinite(score) else 0.0,

@@ -34,7 +34,8 @@ class ClassesInUse:
 
     def follow(self, change: Change) -> bool:
         """Count what has changed, and say whether that has made room for another class."""
-        before, after = (item.answers if item else () for item in change)
+        before = change.before.answers if change.before else ()
+        after = change.after.answers if change.after else ()
         gone = [
             name
             for each in before
@@ -44,6 +45,8 @@ class ClassesInUse:
         for each in after:
             if each.label is not None and each not in before:
                 self._add(each.label, 1)
+        if not gone:
+            return False
         for name in gone:
             self._uses[name] -= 1
         unused = [name for name in dict.fromkeys(gone) if self._uses[name] <= 0]

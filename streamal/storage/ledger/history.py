@@ -7,6 +7,7 @@ that is now allowed, or turns out to belong to another item.
 import math
 import sqlite3
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from streamal.errors import InputError
 from streamal.learning.labels.answers import Answer
@@ -18,28 +19,31 @@ _HELD = "cause IS NOT NULL AND id IS NOT NULL AND NOT is_retracted"
 _RETRACTS = "(?1 IS NULL OR labeler = ?1) AND at >= ?2 AND at < ?3 AND NOT is_retracted"
 
 
+class Entry(NamedTuple):
+    offset: int
+    id: str
+    answer: Answer
+    error: InputError | None
+    sent_to: str | None
+    """The id that the answer came with, if it may be redirected."""
+    taught_as: str | None = None
+    """The id that came with an example."""
+    is_retracted: bool = False
+
+
 class AnswerHistory:
     def __init__(self, sql: sqlite3.Connection) -> None:
         self._sql = sql
 
-    def add(
-        self,
-        offset: int,
-        id: str,
-        answer: Answer,
-        error: InputError | None,
-        *,
-        taught_as: str | None = None,
-        sent_to: str | None = None,
-        is_retracted: bool = False,
-    ) -> None:
-        """`taught_as` is the id that came with an example, and `sent_to` one that came alone."""
-        label, *rest = answer
-        self._sql.execute(
+    def add(self, entries: Iterable[Entry]) -> None:
+        self._sql.executemany(
             """INSERT INTO history (offset, id, label, labeler, at, source, confidence, is_taught,
-                is_sampled, note, cause, error, taught_as, sent_to, is_retracted)
+                is_sampled, note, cause, error, sent_to, taught_as, is_retracted)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            (offset, id, dump(label), *rest, *_verdict(error), taught_as, sent_to, is_retracted),
+            [
+                (offset, id, dump(answer.label), *answer[1:], *_verdict(error), *rest)
+                for offset, id, answer, error, *rest in entries
+            ],
         )
 
     def add_broken(self, offset: int, error: InputError) -> None:

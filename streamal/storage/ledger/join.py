@@ -5,7 +5,7 @@ queries that have been compacted. The rules here make all of them reach the same
 for a single query or answer are those of `LabelStore`.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from streamal.config.rules import ClassChange, Rules, with_class_changes
 from streamal.config.settings import Settings
@@ -62,12 +62,11 @@ class Join:
         changes: list[Change] = []
         self._labels.forgotten_ids = []
         with self.ledger.transaction():
-            for record in records.get(Topic.QUERIES, ()):
-                changes += self._counted(self._queries.apply(record))
-            for record in records.get(Topic.LABELS, ()):
-                changes += self._counted(self._labels.apply(record))
-                if record.value is None:
-                    changes += self._follow_class_changes()
+            for made in self._queries.apply(records.get(Topic.QUERIES, ())):
+                changes += self._counted(made)
+            for made in self._labels.apply(records.get(Topic.LABELS, ())):
+                changes += self._counted(made)
+                changes += self._follow_class_changes()
             for topic, offset in offsets.items():
                 self.ledger.set_offset(topic, offset)
         return changes
@@ -81,7 +80,7 @@ class Join:
         self.classes.count_under(self.settings)
         return changes
 
-    def _counted(self, changes: Iterator[Change]) -> list[Change]:
+    def _counted(self, changes: Iterable[Change]) -> list[Change]:
         """Follow one record's changes in the classes, and admit held labels if it makes room."""
         made = list(changes)
         if any([self.classes.follow(change) for change in made]):  # noqa: C419 (follow them all)

@@ -1,6 +1,6 @@
 """What each record of the labels topic does to the ledger."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from streamal.config.rules import FIELD_RULES, Rules, for_command
 from streamal.config.settings import Settings
@@ -16,6 +16,7 @@ from streamal.storage.ledger import unlabeled
 from streamal.storage.ledger.cascade import CascadeRecords
 from streamal.storage.ledger.classes import ClassesInUse
 from streamal.storage.ledger.forgotten import ForgetOrder
+from streamal.storage.ledger.history import Entry
 from streamal.storage.ledger.query_records import addressee
 from streamal.storage.ledger.retention import Retention
 from streamal.storage.ledger.store import Ledger
@@ -33,20 +34,51 @@ class LabelRecords:
         self.cascade = CascadeRecords(ledger.sql)
         self._follow(published_rules(ledger))
 
-    def apply(self, record: Record) -> Iterator[Change]:
-        checked_at = wire.read_time(record, wire.RECEIVED)
-        received_at = wire.time_of(record) if checked_at is None else checked_at
-        if record.value is None:
+    def apply(self, records: Sequence[Record]) -> Iterator[Iterable[Change]]:
+        """Gives each record's changes, which must be taken before those of the next.
+
+        Most are a query's first answer, to which no rule applies. Those are stored in blocks.
+        """
+        ledger, labels = self._ledger, list(map(_read, records))
+        ids = [each.id for each in labels if isinstance(each, Label) and not each.taught]
+        asked = {item.id: item for item in ledger.items(ledger.without_past(ids)) if item.query}
+        block: list[tuple[Entry, Item]] = []
+        for record, label in zip(records, labels, strict=True):
+            item = asked.pop(label.id, None) if isinstance(label, Label) else None
+            if item and isinstance(label, Label) and (entry := self._first_answer(record, label)):
+                block.append((entry, after := item.with_answers((entry.answer,))))
+                yield (Change(item, after),)
+            else:
+                self._store(block)
+                yield self._apply(record, label)
+        self._store(block)
+
+    def _first_answer(self, record: Record, label: Label) -> Entry | None:
+        """None unless the label is an answer and nothing else, and is accepted."""
+        if label.forget or label.example is not None or wire.example_key(record):
+            return None
+        answer = Answer.of(label, _received_at(record))
+        if self._classes.refusal(label.label) or self._is_retracted(label, answer):
+            return None
+        sent_to = label.id if _is_addressed(record, label) else None
+        return Entry(record.offset, label.id, answer, None, sent_to)
+
+    def _store(self, block: list[tuple[Entry, Item]]) -> None:
+        if block:
+            entries, items = zip(*block, strict=True)
+            self._ledger.history.add(entries)
+            self._ledger.put_answers(items)
+            block.clear()
+
+    def _apply(self, record: Record, label: Label | InputError | None) -> Iterator[Change]:
+        received_at = _received_at(record)
+        if label is None:
             yield from self._order(record, received_at)
-            return
-        try:
-            label = wire.read_label(record)
-        except InputError as broken:
-            self._ledger.history.add_broken(record.offset, broken)
+        elif isinstance(label, InputError):
+            self._ledger.history.add_broken(record.offset, label)
             if id := wire.id_beside_example(record):
                 self._ledger.copies.add_inline(id, record.offset)
-            return
-        if label.forget:
+        elif label.forget:
             if label.example is not None:
                 self._ledger.copies.add_inline(label.id, record.offset)
             yield from self._forget(record, label.id, max(label.labeled_at or 0, received_at))
@@ -69,7 +101,7 @@ class LabelRecords:
                 return  # it was erased, by an order that is yet to be read
             written, variant = written.model_copy(update={"example": waiting[0]}), waiting[1]
         label, answer = wire.redacted(written, self._redact), Answer.of(written, received_at)
-        is_addressed = label.example is None and wire.read_time(record, wire.RECEIVED) is None
+        is_addressed = _is_addressed(record, label)
         id, item = (
             addressee(ledger, label.id, answer.at) if is_addressed else self._find(written, variant)
         )
@@ -83,21 +115,17 @@ class LabelRecords:
         if is_covered or ledger.is_repeat(item, label, answer):
             return
         error = self._classes.refusal(label.label)
-        is_retracted = label.labeled_at is not None and ledger.history.was_retracted(answer)
-        ledger.history.add(
-            record.offset,
-            id,
-            answer,
-            error,
-            taught_as=None if label.example is None else label.id,
-            sent_to=label.id if is_addressed else None,
-            is_retracted=is_retracted,
-        )
+        is_retracted = self._is_retracted(label, answer)
+        named = label.id if is_addressed else None, None if label.example is None else label.id
+        ledger.history.add([Entry(record.offset, id, answer, error, *named, is_retracted)])
         if error or is_retracted or ledger.forgotten.get(id):
             # Its example is kept even so, for the day that its class is allowed.
             yield ledger.recompute(id, with_example(item or Item(id), label, answer))
         else:
             yield ledger.record_answer(id, item, label, answer)
+
+    def _is_retracted(self, label: Label, answer: Answer) -> bool:
+        return label.labeled_at is not None and self._ledger.history.was_retracted(answer)
 
     def _find(self, written: Label, variant: str | None) -> tuple[str, Item | None]:
         """The label's item and its id.
@@ -167,6 +195,24 @@ class LabelRecords:
                 yield ledger.record_query(item.query)  # its example came after the order
             elif item.query is not None:
                 self._retention.needs_repair(item.id)
+
+
+def _read(record: Record) -> Label | InputError | None:
+    """A record with no value is an order."""
+    try:
+        return None if record.value is None else wire.read_label(record)
+    except InputError as broken:
+        return broken
+
+
+def _received_at(record: Record) -> float:
+    checked_at = wire.read_time(record, wire.RECEIVED)
+    return wire.time_of(record) if checked_at is None else checked_at
+
+
+def _is_addressed(record: Record, label: Label) -> bool:
+    """Whether it came with an id alone, which may mean an `id~hash`."""
+    return label.example is None and wire.read_time(record, wire.RECEIVED) is None
 
 
 def _field_rules(rules: Rules | None) -> object:

@@ -5,7 +5,8 @@ variant, stored as `id~hash` with a hash of its content, which a labeler may ans
 """
 
 import logging
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from streamal.errors import InputError
 from streamal.learning.labels.ids import base_id, variant_id
@@ -25,13 +26,40 @@ class QueryRecords:
     def __init__(self, ledger: Ledger, retention: Retention, redact: wire.Redact) -> None:
         self._ledger, self._retention, self._redact = ledger, retention, redact
 
-    def apply(self, record: Record) -> Iterator[Change]:
-        if record.value is None:
-            yield from self._tombstone(record)
-        elif wire.example_key(record):
-            self._taught(record)
-        else:
-            yield from self._query(record)
+    def apply(self, records: Sequence[Record]) -> Iterator[Iterable[Change]]:
+        """Gives each record's changes, which must be taken before those of the next.
+
+        Nearly all queries are about a new id, to which no rule applies. Those are stored in blocks.
+        """
+        ledger, block = self._ledger, list[Item]()
+        queries = list(map(self._read, records))
+        ids = Counter(each.id for each in queries if each)
+        new = ledger.without_past([id for id, count in ids.items() if count == 1], or_item=True)
+        for record, query in zip(records, queries, strict=True):
+            if query and query.id in new:
+                block.append(item := Item(query.id).with_query(query))
+                yield (Change(None, item),)
+                continue
+            ledger.put_examples(block)
+            block = []
+            if query:
+                yield self._query(record, query)
+            elif record.value is None:
+                yield self._tombstone(record)
+            elif wire.example_key(record):
+                self._taught(record)
+            elif (held := ledger.get(wire.key_text(record))) and held.query:
+                self._retention.needs_repair(held.id)
+        ledger.put_examples(block)
+
+    def _read(self, record: Record) -> Query | None:
+        if record.value is None or wire.example_key(record):
+            return None
+        try:
+            return wire.redacted(wire.read_query(record), self._redact)
+        except InputError as error:
+            logger.warning("skipped offset %d of %s: %s", record.offset, record.topic, error)
+            return None
 
     def _taught(self, record: Record) -> None:
         ledger, key = self._ledger, wire.key_text(record)
@@ -46,15 +74,8 @@ class QueryRecords:
         else:
             ledger.copies.add(key, taught.id, at, example, self._redact(example))
 
-    def _query(self, record: Record) -> Iterator[Change]:
+    def _query(self, record: Record, query: Query) -> Iterator[Change]:
         ledger, retention = self._ledger, self._retention
-        try:
-            query = wire.redacted(wire.read_query(record), self._redact)
-        except InputError as error:
-            logger.warning("skipped offset %d of %s: %s", record.offset, record.topic, error)
-            if (item := ledger.get(wire.key_text(record))) and item.query:
-                retention.needs_repair(item.id)
-            return
         id, _ = ledger.find(query.id, query.example)
         if ledger.is_forgotten(id, query.happened_at):
             retention.needs_repair(query.id)

@@ -33,6 +33,10 @@ FROM items LEFT JOIN answers ON answers.id = items.id
 _LABELLED = "items.label IS NOT NULL AND example IS NOT NULL"
 _UNMATCHED = "items.label IS NOT NULL AND example IS NULL"
 _OUTCOME = "EXISTS (SELECT 1 FROM answers WHERE id = items.id AND source = 'outcome')"
+_QUERY_FIELDS = [
+    name for name in Query.model_fields if name not in ("id", "example", "audit", "traffic")
+]
+_IDS_AT_ONCE = 500
 _VARIANT_OF = "id > ?1 || '~' AND id < ?1 || '~g'"
 
 
@@ -115,34 +119,8 @@ class Ledger(LabelStore):
         return _item(found) if (found := rows.fetchall()) else None
 
     def put(self, item: Item) -> None:
-        query, answer, example = item.query, item.answer, item.example
-        is_derived = base_id(item.id) != item.id or CONTENT_ID.fullmatch(item.id)
-        self.sql.execute(
-            """INSERT INTO items
-            (id, example, seen_at, label, query, asked_at, expires_at, audit, content_key)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (id) DO UPDATE SET example = ?2,
-            seen_at = ?3, label = ?4, query = ?5, asked_at = ?6, expires_at = ?7, audit = ?8,
-            content_key = ?9""",
-            (
-                item.id,
-                dump(example),
-                item.seen_at,
-                answer and dump(answer.label),
-                query and dump(query.model_dump(exclude={"id", "example"})),
-                query and query.asked_at,
-                query and query.expires_at,
-                query and dump(query.audit),
-                content_key(item.id, example) if is_derived and example is not None else None,
-            ),
-        )
-        self.sql.execute("DELETE FROM answers WHERE id = ?", (item.id,))
-        for place, (label, *rest) in enumerate(item.answers):
-            self.sql.execute(
-                """INSERT INTO answers
-                (id, place, label, labeler, at, source, confidence, is_taught, is_sampled, note)
-                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-                (item.id, place, dump(label), *rest),
-            )
+        self.put_examples([item])
+        self.put_answers([item])
 
     def delete(self, id: str) -> None:
         for table in ("items", "answers", "embeddings"):
@@ -199,6 +177,57 @@ class Ledger(LabelStore):
         return next(known, None) or variant_id(id, example)
 
     # Many items
+
+    def put_examples(self, items: Iterable[Item]) -> None:
+        """Store the items' examples and queries, and leave their answers as they are."""
+        self.sql.executemany(
+            """INSERT INTO items
+            (id, example, seen_at, content_key, query, asked_at, expires_at, audit)
+            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id) DO UPDATE SET example = ?2,
+            seen_at = ?3, content_key = ?4, query = ?5, asked_at = ?6, expires_at = ?7,
+            audit = ?8""",
+            [(*_example_cells(item), *_query_cells(item.query)) for item in items],
+        )
+
+    def put_answers(self, items: Sequence[Item]) -> None:
+        """Replace the answers of items that are stored already."""
+        labels = [(item.answer and dump(item.answer.label), item.id) for item in items]
+        self.sql.executemany("UPDATE items SET label = ? WHERE id = ?", labels)
+        self.sql.executemany("DELETE FROM answers WHERE id = ?", [(item.id,) for item in items])
+        self.sql.executemany(
+            """INSERT INTO answers
+            (id, place, label, labeler, at, source, confidence, is_taught, is_sampled, note)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            [
+                (item.id, place, dump(answer.label), *answer[1:])
+                for item in items
+                for place, answer in enumerate(item.answers)
+            ],
+        )
+
+    def items(self, ids: Iterable[str]) -> list[Item]:
+        ids = list(ids)
+        found = {
+            item.id: item
+            for marks, part in _parts(ids)
+            for item in self._items(f"items.id IN ({marks}) ORDER BY items.id", *part)
+        }
+        return [found[id] for id in ids if id in found]
+
+    def without_past(self, ids: Sequence[str], *, or_item: bool = False) -> set[str]:
+        """The ids that no answer, order to forget or repair has named, and that are no variant.
+
+        With `or_item`, they have no item either.
+        """
+        named = ["history WHERE id", "forgotten WHERE id", "repairs WHERE id"]
+        named += ["history WHERE sent_to != id AND sent_to", *["items WHERE id"] * or_item]
+        checks = " AND ".join(f"NOT EXISTS (SELECT 1 FROM {each} = column1)" for each in named)
+        return {
+            id
+            for marks, part in _parts(ids)
+            for id in column(self.sql, f"SELECT * FROM (VALUES {marks}) WHERE {checks}", *part)
+            if "~" not in id
+        }
 
     def labelled_ids(self) -> list[str]:
         return column(self.sql, f"SELECT id FROM items WHERE {_LABELLED} ORDER BY seen_at, seq")
@@ -262,6 +291,27 @@ class Ledger(LabelStore):
         return (_item(list(group)) for _, group in groupby(rows, itemgetter(0)))
 
 
+def _parts(ids: Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:
+    """Runs of ids, each with its placeholders. `json_each` would cut an id at a null character."""
+    for start in range(0, len(ids), _IDS_AT_ONCE):
+        part = ids[start : start + _IDS_AT_ONCE]
+        yield ", ".join(["(?)"] * len(part)), part
+
+
+def _example_cells(item: Item) -> tuple[object, ...]:
+    id, example = item.id, item.example
+    is_derived = base_id(id) != id or CONTENT_ID.fullmatch(id)
+    key = content_key(id, example) if is_derived and example is not None else None
+    return id, dump(example), item.seen_at, key
+
+
+def _query_cells(query: Query | None) -> tuple[object, ...]:
+    if query is None:
+        return (None,) * 4
+    fields = {name: getattr(query, name) for name in _QUERY_FIELDS}
+    return dump(fields), query.asked_at, query.expires_at, dump(query.audit)
+
+
 def _item(rows: Sequence[sqlite3.Row]) -> Item:
     """Build an item from its rows: one for each answer, or one without any."""
     id, example_text, seen_at, query_text, audit = rows[0][:5]
@@ -269,6 +319,6 @@ def _item(rows: Sequence[sqlite3.Row]) -> Item:
     if fields := load(query_text):
         fields["interval"] = fields["interval"] and tuple(fields["interval"])
         audit = audit and Audit.model_validate_json(audit)
-        query = Query.model_construct(id=id, example=example, audit=audit, **fields)
+        query = Query.unchecked(id=id, example=example, audit=audit, **fields)
     answers = tuple(Answer(load(row[5]), *row[6:]) for row in rows if row[7] is not None)
     return Item(id, example, seen_at, query, answers)

@@ -60,7 +60,10 @@ def size(message: Outgoing) -> int:
 
 
 def header(record: Record, name: str) -> bytes | None:
-    return next((value for key, value in record.headers if key == name), None)
+    for key, value in record.headers:
+        if key == name:
+            return value
+    return None
 
 
 def time_of(record: Record) -> float:
@@ -69,8 +72,10 @@ def time_of(record: Record) -> float:
 
 
 def read_time(record: Record, name: str) -> float | None:
+    if not (raw := header(record, name)):
+        return None
     try:
-        at = float(header(record, name) or "")
+        at = float(raw)
     except ValueError:
         return None
     return min(max(at, 0), LATEST_TIME) if math.isfinite(at) else None
@@ -123,7 +128,7 @@ def taught_records(label: Label, received_at: float) -> tuple[Outgoing, Outgoing
     """A label's example for the queries topic, where it can be erased, and the label without it."""
     assert label.example is not None
     key = f"{EXAMPLE}:{secrets.token_hex(12)}".encode()
-    query = Query.model_construct(
+    query = Query.unchecked(
         id=label.id,
         example=label.example,
         prediction=None,
