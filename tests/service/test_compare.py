@@ -45,7 +45,8 @@ def test_only_a_better_model_exits_with_0_whichever_way_the_labels_are_read(serv
     service.submit_labels([Label(id=each.id, label=truth(each.example)) for each in queries])
 
     code, answer = compare(blind, good, "--url", url)
-    assert list(answer) == ["verdict", "measure", "difference", "low", "high"]
+    assert list(answer) == ["verdict", "measure", "difference", "low", "high", "graded_on"]
+    assert answer["graded_on"] == "audits"
     assert (code, answer["verdict"], answer["measure"]) == (0, "better", "accuracy")
     assert 0 < answer["low"] < 0.48 < answer["high"]
     assert compare(blind, good, "--state-dir", tmp_path / "state") == (code, answer)
@@ -100,6 +101,7 @@ def test_a_file_of_format_1_is_graded_only_on_what_the_stream_brought_after_it(s
     service.submit_labels(history(30, 100, lambda row: names[row["x"] > 0]))
     service.submit_labels([Label(id=row["id"], label=names[row["x"] > 0]) for row in rows])
     os.utime(old, (time.time() - 600,) * 2)
+    assert compare(old, old, *state)[1]["graded_on"] == "labels"
     printed = CliRunner().invoke(build_app(), list(map(str, ["compare", old, old, *state]))).stdout
     assert printed.startswith("On 30 ")
     for date, problem in [(time.time() + 1, "there are 0 labels"), (0, "save it again")]:

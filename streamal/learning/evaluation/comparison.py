@@ -89,7 +89,7 @@ class Promotion(BaseModel):
     low: float
     high: float
     count: int = Field(exclude=True)
-    graded_on: GradedOn = Field(exclude=True)
+    graded_on: GradedOn = Field(description="`labels` need not be like the stream")
 
 
 def compare(old: str, new: str, evidence: Evidence, encoders: Mapping[str, str]) -> Promotion:
