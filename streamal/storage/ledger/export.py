@@ -21,7 +21,10 @@ from streamal.storage.ledger.flat import Row, flattened
 from streamal.storage.ledger.label_records import published_rules
 from streamal.storage.ledger.store import Ledger
 
-COLUMNS = ("id", "label", "labeler", "seen_at", "labeled_at", "example", "source", "confidence")
+COLUMNS = (
+    *("id", "label", "labeler", "seen_at", "labeled_at", "example"),
+    *("source", "confidence", "note"),
+)
 
 
 class Export:
@@ -61,7 +64,8 @@ class Export:
     def _row(self, item: Item, answer: Answer) -> Row:
         times, example = (to_iso(item.seen_at), to_iso(answer.at)), self._redact(item.example or {})
         values = item.id, answer.label, answer.labeler, *times, example
-        return dict(zip(COLUMNS, (*values, answer.source, answer.confidence), strict=True))
+        later = answer.source, answer.confidence, answer.note
+        return dict(zip(COLUMNS, (*values, *later), strict=True))
 
 
 def write_json_lines(rows: Iterable[Row], file: TextIO) -> None:

@@ -10,6 +10,8 @@ from streamal.messages import id_text
 from streamal.storage.database import dump
 
 COLUMNS = ("id", "label", "labeler", "source", "confidence", "seen_at", "labeled_at", "is_audit")
+NOTE = "labeler_note"
+"""The last column. Many examples have a field `note` of their own."""
 ROWS_A_GROUP = 10_000
 Row = dict[str, Any]
 Kinds = dict[str, set[str]]
@@ -22,10 +24,10 @@ def flattened(row: Row, is_audit: bool, id_field: str) -> Row:
     for name, value in _leaves(row["example"], ""):
         if name == id_field == "id" and id_text(value) == row["id"]:
             continue
-        while name in flat or name == "example":
+        while name in flat or name in ("example", NOTE):
             name = f"example.{name}"
         flat[name] = value
-    return flat
+    return flat | {NOTE: row["note"]}
 
 
 def _leaves(fields: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
@@ -44,6 +46,7 @@ def kinds_of(rows: Iterable[Row]) -> Kinds:
                 kinds[name].update(["list", *(f"list of {_kind(each)}" for each in value)])
             else:
                 kinds[name].update([] if value is None else [_kind(value)])
+    kinds[NOTE] = kinds.pop(NOTE, set())
     return kinds
 
 
