@@ -8,6 +8,7 @@ from streamal.learning.evaluation.rare_class import ClassOfInterest
 from streamal.learning.tasks.estimates import Estimate
 from streamal.messages import to_iso
 from streamal.service.status import Status
+from streamal.storage.ledger.copies import LOST_NOTE
 
 ITEMS = {"audits": "audit items", "outcomes": "outcomes", "labels": "labels"}
 VERDICTS = {
@@ -29,6 +30,7 @@ def status_lines(status: Status) -> Lines:
     for count, what in (
         (status.unmatched_labels, "more for unknown ids; see `status --unmatched`"),
         (status.unmatched_outcomes, "of those are outcomes whose examples are not kept"),
+        (status.lost_labels, f"more {LOST_NOTE}"),
         (status.held_labels, "more held, as their class is not allowed"),
     ):
         if count:

@@ -9,6 +9,7 @@ from streamal.config.base import AsTable, Duration, Names, Section
 
 TopicName = Annotated[str, StringConstraints(pattern=r"^[a-zA-Z0-9._-]{1,249}$")]
 AnyCase = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
+OrOff = BeforeValidator(lambda value: None if value == "off" else value)
 SecurityProtocol = Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
 Mechanism = Literal[
     "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM", "GSSAPI"
@@ -122,8 +123,10 @@ class LogSettings(KafkaSettings):
     predictions_topic: TopicName | None = Field(
         None, description="If set, a prediction is published here for every example"
     )
-    decisions_topic: TopicName | None = Field(
-        None, description="If set, every example gets its final decision here"
+    decisions_topic: Annotated[TopicName | None, OrOff] = Field(
+        None,
+        description="Where every example gets its final decision, or `off`. "
+        "If unset, the deployment's stays",
     )
     start_from: Literal["earliest", "latest"] = Field(
         "earliest", description="Where a new group starts to read examples: `earliest` or `latest`"

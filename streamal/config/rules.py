@@ -80,12 +80,24 @@ class Rules(Section):
     show_fields: tuple[str, ...]
     keep_examples: float | None
     outcome_default: str | None = None
+    decisions_topic: str | None = None
+    """Empty if decisions were turned off. None leaves the earlier rules' in force."""
     class_changes: tuple[ClassChange, ...] = ()
     """These are no setting, and outlast the rules of each replica that starts."""
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        return cls(**settings.model_dump(include=set(cls.model_fields)))
+        values = settings.model_dump(include=set(cls.model_fields))
+        if "decisions_topic" in settings.model_fields_set:
+            values["decisions_topic"] = settings.decisions_topic or ""
+        return cls(**values)
+
+    def after(self, earlier: "Rules") -> Self:
+        """The rules in force once these have replaced the earlier ones."""
+        lasting = {"class_changes"} | (
+            {"decisions_topic"} if self.decisions_topic is None else set()
+        )
+        return self.model_copy(update={name: getattr(earlier, name) for name in lasting})
 
     def with_change(self, change: ClassChange) -> Self:
         """One that is sent again, to undo it, keeps its place."""
@@ -105,32 +117,43 @@ def for_command(settings: Settings, rules: Rules | None) -> Settings:
     if rules is None:
         return settings
     own = settings.model_fields_set & {"id_field", "examples_topic"}
-    followed = rules.model_dump(exclude=own | {"class_changes"})
+    followed = rules.model_dump(exclude=own | {"class_changes", "decisions_topic"})
     followed["exclude_fields"] = (*rules.exclude_fields, *settings.exclude_fields)
     return with_class_changes(settings.model_copy(update=followed), rules.class_changes)
 
 
 def for_replica(settings: Settings, rules: Rules | None) -> Settings:
-    """A replica's settings become the rules, but no default changes the task, lifts an exclusion
-    or deletes the kept examples.
+    """A replica's settings become the rules, but no default changes the task, lifts an exclusion,
+    deletes the kept examples or stops the decisions.
 
     Raises SettingsError if the topics are another deployment's.
     """
     if rules is None:
         return settings
     if settings.brokers:
-        check_examples_topic(settings, rules)
+        _check_examples_topic(settings, rules)
     elif settings.examples_topic != rules.examples_topic:  # the embedded log has only one
         settings = settings.model_copy(update={"former_examples_topic": rules.examples_topic})
     given, kept = settings.model_fields_set, {"exclude_fields"}
     kept |= FIELD_RULES if rules.include_fields and "include_fields" not in given else set()
     kept |= {"task"} if given.isdisjoint({*CLASS_RULES, "class_of_interest", "costs"}) else set()
     kept |= {"keep_examples", "outcome_default"} if settings.keep_examples is None else set()
+    kept |= {"decisions_topic"} if rules.decisions_topic else set()
     given = given - {"keep_examples"}
     return settings.model_copy(update=rules.model_dump(include=kept - given))
 
 
-def check_examples_topic(settings: Settings, rules: Rules) -> None:
+def check_replica(settings: Settings, rules: Rules) -> None:
+    """Raises SettingsError if rules that came after a replica's start do not let it go on."""
+    _check_examples_topic(settings, rules)
+    if rules.decisions_topic and "decisions_topic" not in settings.model_fields_set:
+        raise SettingsError(
+            f"the deployment now publishes decisions to {rules.decisions_topic}, and this "
+            "replica's examples would get none; start this replica again, and it will follow"
+        )
+
+
+def _check_examples_topic(settings: Settings, rules: Rules) -> None:
     if not Rules.of(settings).may_replace(rules):
         raise SettingsError(
             f"the topic {settings.labels_topic} belongs to the deployment that reads "

@@ -2,7 +2,7 @@
 
 import logging
 
-from streamal.config.rules import Rules, check_examples_topic, for_replica
+from streamal.config.rules import Rules, check_replica, for_replica
 from streamal.config.settings import Settings
 from streamal.storage import state
 from streamal.storage.ledger.label_records import published_rules
@@ -31,14 +31,17 @@ class Deployment:
         for name in Rules.model_fields.keys() - {"former_examples_topic", "class_changes"}:
             if (value := getattr(self.settings, name)) != getattr(settings, name):
                 logger.warning("%s is not set, so the deployment's stays: %s", name, value)
+        if self.settings.decisions_topic and not settings.decisions_topic:
+            log.names[Topic.DECISIONS] = self.settings.decisions_topic
+            log.prepare(Topic.DECISIONS)
 
     def publish_rules(self) -> None:
         """Make the settings the rules. Of two deployments that start at once, the first wins."""
         own = Rules.of(self.settings)
-        if self._rules is None or own != self._rules.model_copy(update={"class_changes": ()}):
+        if self._rules is None or own.after(self._rules) != self._rules:
             self._log.send(Topic.LABELS, [wire.rules_record(own)])
             rules, _ = read_rules(self._log, self._timeout, self._read, self._rules)
-            check_examples_topic(self.settings, rules or own)
+            check_replica(self.settings, rules or own)
 
 
 def _bind(ledger: Ledger, log: Log, settings: Settings) -> None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 
-from streamal.config.rules import check_examples_topic
+from streamal.config.rules import check_replica
 from streamal.errors import InputError
 from streamal.inputs.records import Decoder
 from streamal.inputs.registry import RegistryUnavailable
@@ -13,6 +13,7 @@ from streamal.learning.features.window import RECENT
 from streamal.learning.labels.items import Change
 from streamal.service.intake import example_ids, example_times
 from streamal.service.replica import Heartbeat, Replica, Stopped
+from streamal.storage.ledger.copies import LOST_NOTE
 from streamal.storage.ledger.unlabeled import Unlabeled
 from streamal.storage.log import wire
 from streamal.storage.log.base import JOINED, Reader, Record, Topic, UnavailableError
@@ -41,6 +42,8 @@ class LabelConsumer:
         with self._open(lambda: JoinedReader(replica.log, replica.offsets)) as reader:
             self._catch_up(reader, ends)
             labels = replica.engine.restore(self._latest_examples)
+            if lost := replica.engine.read(lambda join: join.ledger.copies.lost()):
+                logger.warning("%d taught labels %s", lost, LOST_NOTE)
             replica.started.set()
             logger.info("learned %d labels in %.1f s", labels, time.monotonic() - began)
             while not replica.stopping.is_set():
@@ -79,7 +82,7 @@ class LabelConsumer:
         if is_live:
             self._time_answers(changes)
         if is_live and rules is not None:
-            check_examples_topic(replica.settings, rules)
+            check_replica(replica.settings, rules)
 
     def _embed_taught(self, records: Sequence[Record]) -> None:
         """Fill the text encoder's cache, so that scoring does not wait for these texts."""

@@ -63,6 +63,7 @@ class Status(BaseModel):
         description="Those of them that are outcomes, and found no kept example"
     )
     dropped_labels: int = Field(description="Unmatched labels that were let go, past the limit")
+    lost_labels: int = Field(description="Taught labels whose examples the queries topic has lost")
     held_labels: int = Field(description="Refused labels that will count if their class is allowed")
 
     budget: str

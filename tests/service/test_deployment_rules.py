@@ -105,3 +105,16 @@ def test_a_pattern_that_matches_nothing_is_reported(served):
     (note,) = service.status().notes
     assert "emial" in note
     assert note in streamal("status", "--url", url)
+
+
+def test_a_replica_without_decisions_topic_leaves_no_example_undecided(topics, start):
+    early = start("early", **topics.settings)
+    start("deciding", decisions_topic=topics.name("decisions"), **topics.settings)
+    with pytest.raises(SettingsError, match=r"now publishes decisions.*start this replica again"):
+        early.wait(20)
+    start.stop("deciding")
+
+    feed(start("early", budget=0, **topics.settings), examples(6))
+    wait_until(lambda: len(topics.messages("decisions")) == 6)
+    for settings in ({"decisions_topic": "off"}, {}):
+        assert start("early", **settings, **topics.settings).status().decisions is None

@@ -80,9 +80,43 @@ def test_a_flat_export_has_a_typed_column_for_each_field_and_marks_the_audits(st
     typed = pd.read_parquet(io.BytesIO(piped))
     text = pd.read_csv(io.StringIO(streamal("export", "--state-dir", state, "--flat")))
     for table in (typed, text):
-        assert list(table)[7:] == ["is_audit", "x", "y", "example.source", "user.age", "tags"]
+        assert list(table)[7:-1] == ["is_audit", "x", "y", "example.source", "user.age", "tags"]
         assert set(table[table.is_audit].id) == audits
         assert 0 < len(audits) < len(table) - 1
         assert (table.x.dtype, table["user.age"].max()) == (float, 7)
     assert (typed["example.source"].iloc[-1], list(typed.tags.iloc[-1])) == ("=1+1", ["a"])
     assert text["example.source"].iloc[-1] == "'=1+1"
+
+
+@pytest.mark.parametrize("format", ["jsonl", "csv"])
+def test_a_labelers_note_is_in_the_last_column_and_comes_back(format, start, served, tmp_path):
+    state, note = tmp_path / "state", "=no, see above"
+    start().submit_labels([Label(id="a", label="x", example={"note": "own"}, note=note)])
+    assert list(export(state)[0].items())[-1] == ("note", note)
+    flat = pd.read_csv(io.StringIO(streamal("export", "--state-dir", state, "--flat")))
+    assert list(flat.iloc[0].items())[-2:] == [("note", "own"), ("labeler_note", f"'{note}")]
+
+    (backup := tmp_path / "backup").write_text(
+        streamal("export", "--state-dir", state, "--format", format)
+    )
+    streamal("teach", backup, "--url", served("new")[1])
+    assert export(tmp_path / "new") == export(state)
+
+
+def test_taught_labels_that_were_lost_with_the_queries_topic_are_reported(
+    topics, served, start, tmp_path, caplog
+):
+    service = start(**topics.settings)
+    service.submit_labels(history(4))
+    service.forget(["e0"])
+    start.stop()
+    backup = json_lines(tmp_path / "backup.jsonl", export(tmp_path / "state"))
+    topics.delete("queries")
+    topics.create("queries", cleanup_policy="compact")
+
+    service, url = served("new", **topics.settings)
+    assert (service.status().labels, service.status().lost_labels) == (0, 3)
+    assert "3 taught labels have lost their examples" in caplog.text
+    assert "3 more have lost their examples" in streamal("status", "--url", url)
+    streamal("teach", backup, "--url", url)
+    assert (service.status().labels, service.status().lost_labels) == (3, 0)

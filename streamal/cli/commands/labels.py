@@ -141,7 +141,9 @@ def export(
             write_csv(rows, kinds_of(export.rows(is_flat=True)) if flat else COLUMNS, sys.stdout)
         else:
             write_parquet(rows, kinds_of(export.rows(is_flat=True)), sys.stdout.buffer)
-        unmatched = ledger.counts().unmatched_labels + ledger.history.held(without_example=True)
+        counts = ledger.counts()
+        unmatched = counts.unmatched_labels + counts.lost_labels
+        unmatched += ledger.history.held(without_example=True)
     if unmatched:
         typer.echo(f"Left out: {unmatched:,} with no example.", err=True)
     if held:

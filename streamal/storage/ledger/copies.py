@@ -11,6 +11,8 @@ from streamal.learning.labels.ids import base_id, variant_id
 from streamal.messages import Example
 from streamal.storage.database import column, dump, load
 
+LOST_NOTE = "have lost their examples, which the queries topic no longer holds; teach them again"
+
 
 class Copies:
     def __init__(self, sql: sqlite3.Connection) -> None:
@@ -49,6 +51,20 @@ class Copies:
         query = """SELECT key FROM copies WHERE id = ?1 AND ?2 IN (id, item)
             AND (example IS NULL OR at <= ?3)"""
         return column(self._sql, query, base_id(id), id, at)
+
+    def note_missing(self, key: str, id: str) -> None:
+        """A label names an example that was never read. Its row has an empty `id`."""
+        row = (key, base_id(id))
+        self._sql.execute("INSERT OR IGNORE INTO copies VALUES (?, '', ?, 0, NULL)", row)
+
+    def lost(self) -> int:
+        """The ids whose examples are missing, and were neither forgotten nor taught again."""
+        query = """SELECT count(DISTINCT item) FROM copies WHERE id = ''
+            AND NOT EXISTS (SELECT 1 FROM items WHERE id = item AND example IS NOT NULL)
+            AND NOT EXISTS (
+                SELECT 1 FROM forgotten WHERE id = item OR (id > item || '~' AND id < item || '~g')
+            )"""
+        return int(column(self._sql, query)[0])
 
     # On the labels topic
 

@@ -98,7 +98,9 @@ class LabelRecords:
         ledger, key, variant = self._ledger, wire.example_key(record), None
         if key is not None:
             if (waiting := ledger.copies.waiting(key)) is None:
-                return  # it was erased, by an order that is yet to be read
+                # It was lost with the topic, or erased by an order that may be yet to be read.
+                ledger.copies.note_missing(key, written.id)
+                return
             written, variant = written.model_copy(update={"example": waiting[0]}), waiting[1]
         label, answer = wire.redacted(written, self._redact), Answer.of(written, received_at)
         is_addressed = _is_addressed(record, label)

@@ -45,6 +45,7 @@ class Counts(NamedTuple):
     labels: int
     unmatched_labels: int
     unmatched_outcomes: int
+    lost_labels: int
 
 
 class Ledger(LabelStore):
@@ -270,7 +271,8 @@ class Ledger(LabelStore):
     def counts(self) -> Counts:
         kinds = ("asked_at IS NOT NULL", _LABELLED, _UNMATCHED, f"{_UNMATCHED} AND {_OUTCOME}")
         query = "SELECT count(*) FROM items WHERE "
-        return Counts(*(column(self.sql, query + kind)[0] for kind in kinds))
+        counts = [column(self.sql, query + kind)[0] for kind in kinds]
+        return Counts._make([*counts, self.copies.lost()])
 
     def embeddings(self, ids: Sequence[str]) -> Embeddings:
         query = """SELECT id, text_key, vector FROM embeddings

@@ -213,7 +213,7 @@ def rules_after(record: Record, rules: Rules | None) -> Rules | None:
         return rules.with_change(change)
     if (new := read_header(record, RULES, Rules)) is None or not new.may_replace(rules):
         return rules
-    return new.model_copy(update={"class_changes": rules.class_changes}) if rules else new
+    return new.after(rules) if rules else new
 
 
 def retraction_record(retraction: Retraction, received_at: float) -> Outgoing:
