@@ -43,8 +43,8 @@ class World:
         offset = records[-1].offset + 1 if records else 0
         records.append(Stored(topic.value, 0, offset, int(self.now * 1000), *message))
 
-    def ask(self, id, fields):
-        times = {"seen_at": self.now + 0.5, "asked_at": self.now + 1, "expires_at": self.now + TTL}
+    def ask(self, id, fields, age=-0.5):
+        times = {"seen_at": self.now - age, "asked_at": self.now + 1, "expires_at": self.now + TTL}
         query = Query(
             id=id, example=fields, prediction=None, probabilities={}, score=0, reason="x", **times
         )
@@ -312,7 +312,7 @@ def test_an_answer_that_is_sent_again_keeps_its_time_and_its_item_stays_sampled(
 
 IDS = st.sampled_from(["p", "q", "r", "s", "nul\0a", "nul\0b"])
 MIXED = st.one_of(
-    st.tuples(st.just("ask"), IDS, EITHER),
+    st.tuples(st.sampled_from(["ask", "ask late"]), IDS, EITHER),
     st.tuples(st.just("answer"), IDS, ANSWERS),
     st.tuples(st.sampled_from(["teach", "forget", "purge", "read"]), IDS, ANSWERS),
 )
@@ -320,6 +320,7 @@ MIXED = st.one_of(
 
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)
 @given(st.lists(MIXED, min_size=8, max_size=30))
+@example([("forget", "p", (None, "ann")), ("read", "p", None), ("ask late", "p", 0)])
 def test_records_in_blocks_give_the_ledger_that_they_give_one_by_one(steps):
     with new_world() as world:
         in_blocks, one_by_one = (world.replica(max_classes=2) for _ in range(2))
@@ -327,6 +328,8 @@ def test_records_in_blocks_give_the_ledger_that_they_give_one_by_one(steps):
         for kind, id, value in [*steps, ("read", None, None)]:
             if kind == "ask":
                 world.ask(id, {"x": value})
+            elif kind == "ask late":
+                world.ask(id, {"x": value}, age=100)
             elif kind == "purge":
                 world.write(Topic.QUERIES, wire.tombstone(id))
             elif kind == "read":

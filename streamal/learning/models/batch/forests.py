@@ -8,11 +8,11 @@ from scipy.sparse import csr_array
 from streamal.config.model import BatchParams
 from streamal.learning.arrays import Floats
 from streamal.learning.models.batch.training_set import TrainingSet
-from streamal.learning.models.batch.trees import MAX_DEPTH, Splits, Trees, tree_table
+from streamal.learning.models.batch.trees import Splits, Trees, tree_table
 
 MOST_VALUES = 8_000_000
 """The leaves of all trees hold at most this many numbers, which bounds memory with many classes."""
-MOST_LEAVES = 16_000
+MOST_LEAVES, MAX_DEPTH = 16_000, 48
 TRIED_COLUMNS = 16
 """A split tries at most this many columns, or the root of their number if that is more."""
 TRIED_SHARE = {"softmax": 0.5, "sigmoid": 0.5, "identity": 1.0}
@@ -99,7 +99,7 @@ def best_rounds(earlier: Trees, unseen: TrainingSet) -> int:
     width = earlier.values.shape[1]
     outputs = unseen.outputs[:, :width]
     scores, losses = np.tile((earlier.offsets - offset) / factor, (len(outputs), 1)), []
-    for leaves in earlier.leaves(earlier.table(unseen.scale(unseen.labels.features))):
+    for leaves in earlier.leaves(unseen.scale(unseen.labels.features)):
         scores += earlier.factor / factor * earlier.values[leaves]
         losses.append(np.square(unseen.likelihood.slopes(scores, outputs)[0]).sum())
     return int(np.argmin(losses)) + 1

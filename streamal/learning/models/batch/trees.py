@@ -12,10 +12,6 @@ from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.models.links import ACTIVATIONS
 from streamal.learning.models.state import require
 
-MAX_DEPTH = 48
-_LEVELS_AT_ONCE = 4
-_PATHS_AT_ONCE = 16_384
-
 
 def tree_table(inputs: Floats, numbers: int, ranks: Floats) -> Floats:
     if not ranks.shape[1]:
@@ -47,10 +43,12 @@ class Trees:
     """Names the function from scores to outputs, in `ACTIVATIONS`."""
 
     def __post_init__(self) -> None:
+        """The compiled walk checks no index, so a file's arrays must be checked here."""
         require(self.activation in ACTIVATIONS, "the trees' activation is unknown")
         splits = len(self.columns)
         shapes = self.columns.shape, self.thresholds.shape, self.children.shape
         require(shapes == ((splits,), (splits,), (splits, 2)), "the splits' arrays differ in size")
+        require(self.values.ndim == self.ranks.ndim == 2, "the leaves' arrays differ in size")
         require(self.roots.ndim == 1 and len(self.roots), "there is no tree")
         for nodes in (self.roots, self.children):
             require(((nodes >= 0) & (nodes < splits + len(self.values))).all(), "a node is missing")
@@ -90,43 +88,32 @@ class Trees:
         )
 
     def __call__(self, inputs: Floats, features: FeatureMatrix) -> Floats:
-        inputs = self.table(inputs)
-        sums = np.empty((len(inputs), self.values.shape[1]))
-        step = max(_PATHS_AT_ONCE // len(self.roots), 1)
-        for at in range(0, len(inputs), step):
-            values = self.values.take(self.leaves(inputs[at : at + step]), axis=0)
-            values.sum(axis=0, dtype=np.float64, out=sums[at : at + step])
-        scores = self.offsets + self.factor * sums
-        return ACTIVATIONS[self.activation](scores)
+        from streamal.learning.models.batch.tree_walk import leaf_sums  # Numba is slow to import
+
+        sums = leaf_sums(self.table(inputs), *self._splits, self._values)
+        return ACTIVATIONS[self.activation](self.offsets + self.factor * sums)
 
     def table(self, inputs: Floats) -> Floats:
         require(0 <= self.numbers <= inputs.shape[1], "a split has no column")
-        return tree_table(inputs, self.numbers, self.ranks)
+        return np.ascontiguousarray(tree_table(inputs, self.numbers, self.ranks), np.float32)
 
     def leaves(self, inputs: Floats) -> Ints:
-        """(trees, rows). All rows go down all trees together, a level at a time."""
-        columns, thresholds, children = self._tables
-        cells, splits = inputs.ravel(), 2 * len(self.columns)
-        nodes = np.repeat(2 * self.roots.astype(np.intp), len(inputs))
-        starts = np.tile(np.arange(len(inputs)) * inputs.shape[1], len(self.roots))
-        ends, paths = nodes, np.arange(len(nodes))
-        for _ in range(0, MAX_DEPTH, _LEVELS_AT_ONCE):
-            for _ in range(_LEVELS_AT_ONCE):
-                places = starts + columns.take(nodes)
-                nodes = children.take(nodes + (cells.take(places) > thresholds.take(nodes)))
-            ends[paths] = nodes
-            if not len(going := np.flatnonzero(nodes < splits)):
-                return ((ends - splits) >> 1).reshape(len(self.roots), -1)
-            nodes, starts, paths = nodes.take(going), starts.take(going), paths.take(going)
-        raise ValueError("a tree is too deep")
+        """(trees, rows)"""
+        from streamal.learning.models.batch.tree_walk import leaves
+
+        return leaves(self.table(inputs), *self._splits)
 
     @cached_property
-    def _tables(self) -> tuple[Ints, Floats, Ints]:
-        """Each node takes two places, one for each child. A leaf leads to itself."""
-        leaves = np.arange(len(self.values)) + len(self.columns)
-        columns: Ints = np.pad(self.columns, (0, len(leaves))).repeat(2).astype(np.intp)
-        thresholds: Floats = np.r_[self.thresholds, np.zeros(len(leaves), "f4")].repeat(2)
-        return columns, thresholds, 2 * np.r_[self.children.ravel(), leaves.repeat(2)]
+    def _splits(self) -> tuple[Any, ...]:
+        """With the types that the walk was compiled for."""
+        roots, columns, children = (
+            np.array(each, np.uint32) for each in (self.roots, self.columns, self.children.ravel())
+        )
+        return roots, columns, np.array(self.thresholds, np.float32), children
+
+    @cached_property
+    def _values(self) -> Floats:
+        return np.require(self.values, np.float32, "CW")
 
 
 @dataclass(frozen=True)
