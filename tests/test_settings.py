@@ -44,3 +44,9 @@ def test_milliseconds_are_not_taken_for_minutes():
     assert load_settings(broker_timeout="5mins").broker_timeout == 300
     with pytest.raises(SettingsError, match="'ms' is not second"):
         load_settings(broker_timeout="500ms")
+
+
+def test_half_a_login_is_not_taken_for_none():
+    assert load_settings(ssl_keyfile="client.key").protocol == "SSL"
+    with pytest.raises(SettingsError, match="needs the setting sasl_mechanism"):
+        load_settings(sasl_username="ann")

@@ -68,7 +68,8 @@ class KafkaSettings(Section):
             return self.security_protocol
         if self.sasl_mechanism:
             return "SASL_SSL"
-        return "SSL" if self.ssl_cafile or self.ssl_certfile else "PLAINTEXT"
+        has_tls = any(value for name, value in self if name.startswith("ssl_"))
+        return "SSL" if has_tls else "PLAINTEXT"
 
     @property
     def poll_interval(self) -> float:
@@ -81,7 +82,8 @@ class KafkaSettings(Section):
         has_password = bool(self.sasl_password or self.sasl_password_file)
         if self.oauth_extensions and self.sasl_mechanism != "OAUTHBEARER":
             raise ValueError("oauth_extensions needs sasl_mechanism OAUTHBEARER")
-        if not (self.sasl_mechanism or has_password or self.protocol.startswith("SASL")):
+        has_login = any(value for name, value in self if name.startswith("sasl_"))
+        if not (has_login or self.protocol.startswith("SASL")):
             return self
         if not self.sasl_mechanism:
             raise ValueError("SASL needs the setting sasl_mechanism")
