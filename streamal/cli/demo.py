@@ -12,7 +12,6 @@ from statistics import fmean
 from typing import Any
 
 import orjson
-from rich.console import Console
 from rich.live import Live
 from river import datasets
 
@@ -20,6 +19,7 @@ from streamal.cli import tickets
 from streamal.config.settings import Settings
 from streamal.messages import Example, Label
 from streamal.service.service import Service
+from streamal.terminal import plain_console
 from streamal.web import serve
 from streamal.web.app import AddressError
 
@@ -35,7 +35,7 @@ class Stage:
 
     def __init__(self, service: Service, url: str) -> None:
         self.service, self.url = service, url
-        self.console = Console(highlight=False, markup=False, soft_wrap=True)
+        self.console = plain_console(soft_wrap=True)
         self._hits: deque[bool] = deque(maxlen=SCORED)
         self._live = Live(console=self.console, auto_refresh=False, transient=True)
         self._printed_at = time.monotonic()

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
-from rich.console import Console
 from rich.table import Column, Table
 
 from streamal.config.settings import Settings
@@ -29,6 +28,8 @@ from streamal.learning.features.texts import MAX_CHARACTERS, read_text, shortene
 from streamal.learning.features.values import in_range, is_blank, to_number
 from streamal.learning.tasks.class_names import class_key
 from streamal.messages import Example, Target
+from streamal.storage.log.backends import recent_examples
+from streamal.terminal import plain_console
 
 BATCH = 500
 MOST_CLASSES = 50
@@ -61,8 +62,6 @@ def inspect_file(path: Path, settings: Settings, limit: int, require_label: bool
 
 
 def inspect_topic(settings: Settings, limit: int) -> Report:
-    from streamal.storage.log.backends import recent_examples
-
     records = recent_examples(settings, limit)
     if not records:
         raise InputError(f"the topic {settings.examples_topic} has no records")
@@ -147,7 +146,7 @@ def show(report: Report, as_json: bool) -> None:
     if as_json:
         print(json.dumps(asdict(report)))
         return
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     used = sum(each.used for each in report.fields)
     console.print(
         f"{report.source}: {report.rows:,} rows, {used} of {len(report.fields)} fields used",

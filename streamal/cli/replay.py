@@ -1,32 +1,27 @@
 """Running a simulation over a file, and reporting it."""
 
 import json
-from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-from rich.progress import Progress
 from rich.table import Column, Table
 
-from streamal import terminal
 from streamal.config.settings import Settings
 from streamal.errors import InputError
 from streamal.inputs.cells import label_column
-from streamal.inputs.documents import listing, serialise
-from streamal.inputs.files import read_rows
+from streamal.inputs.documents import listing
+from streamal.inputs.files import batches, read_rows
 from streamal.learning.evaluation.cascade import CascadeSimulation
 from streamal.learning.evaluation.simulation import Scorecard, Simulation
 from streamal.learning.features.kinds import BOOKKEEPING
 from streamal.learning.features.roles import Role
 from streamal.messages import Example
+from streamal.terminal import plain_console, progress_bars
 
 ROWS_A_STEP = 1000
 BYTES_A_STEP = 16_000_000
-WEIGHED_EVERY = 8
-"""One row in so many stands for the size of the others."""
 CLASSES_SHOWN = 20
 FIGURES = {
     "labels": ("Labels asked for", "{:,}"),
@@ -89,8 +84,7 @@ def _feed(
 ) -> list[str]:
     """Gives the notes on the file."""
     notes: list[str] = []
-    console = terminal.console
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+    with progress_bars() as progress:
         task, rows_done = progress.add_task("Replaying", total=None), 0
 
         def on_progress(done: int, size: int | None) -> None:
@@ -101,7 +95,7 @@ def _feed(
             file, settings, require_label=True, on_progress=on_progress, on_note=notes.append
         )
         with closing(rows):
-            for step in _steps(islice(rows, limit)):
+            for step in batches(islice(rows, limit), ROWS_A_STEP, BYTES_A_STEP, lambda row: row):
                 if machine_column and settings.task == "multilabel":
                     _split_cells(step, machine_column, settings)
                 for simulation in simulations:
@@ -119,20 +113,8 @@ def _split_cells(rows: list[Example], name: str, settings: Settings) -> None:
         row[name] = label
 
 
-def _steps(rows: Iterator[Example]) -> Iterator[list[Example]]:
-    step: list[Example] = []
-    size = 0
-    while part := list(islice(rows, WEIGHED_EVERY)):
-        step += part
-        size += len(serialise(part[0])) * len(part)
-        if len(step) >= ROWS_A_STEP or size >= BYTES_A_STEP:
-            yield step
-            step, size = [], 0
-    yield step
-
-
 def _show(title: str, scorecards: dict[str, Scorecard]) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     summaries = [scorecard.summary() for scorecard in scorecards.values()]
     table = Table("", *(Column(name, justify="right") for name in scorecards), box=None)
     for key, (caption, form) in FIGURES.items():
@@ -165,7 +147,7 @@ def _show_decisions(figures: dict[str, Any]) -> None:
     for name, share in figures["shares"].items():
         table.add_row(f"By {name}", f"{share:.1%}")
     table.add_row("Calls", f"{figures['calls']:,}")
-    Console(markup=False, highlight=False).print("", table, sep="\n")
+    plain_console().print("", table, sep="\n")
 
 
 def _advice(simulation: Simulation) -> list[str]:
@@ -186,4 +168,4 @@ def _advice(simulation: Simulation) -> list[str]:
 
 def _print_notes(notes: list[str]) -> None:
     for note in notes:
-        Console(stderr=True, markup=False, highlight=False, soft_wrap=True).print(f"Note: {note}")
+        plain_console(stderr=True, soft_wrap=True).print(f"Note: {note}")

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import typer
-from rich.console import Console
-from rich.progress import Progress
 
 from streamal.cli.client import Client
 from streamal.config.settings import Settings
@@ -14,6 +12,7 @@ from streamal.inputs import files
 from streamal.inputs.documents import serialise
 from streamal.service.broker_client import BrokerClient
 from streamal.service.intake import UNMATCHED_NOTE, Receipt, Refusal
+from streamal.terminal import progress_bars
 
 ROWS_AT_ONCE = 1000
 BYTES_AT_ONCE = 2 * 2**20
@@ -30,8 +29,7 @@ def transfer(
     """Fail at the end if any row was refused, or if most name ids that were never asked about."""
     total, refused = Receipt(accepted=0), 0
     shown: list[Refusal] = []
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+    with progress_bars() as progress:
         bar = progress.add_task(f"Sending {noun}s", total=None)
         rows = read(lambda done, total: progress.update(bar, completed=done, total=total))
         try:

@@ -1,10 +1,10 @@
 """The one reader of data files: their examples, and their labels."""
 
 import logging
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from streamal.config.fields import InputSettings
 from streamal.errors import InputError
@@ -21,7 +21,11 @@ from streamal.messages import Example, Label
 LABEL_SEARCH_ROWS = 1000
 """JSON rows may leave their label out, so this many are searched for one."""
 LOOK_AHEAD_BYTES = 1_000_000
+WEIGHED_EVERY = 8
+"""One row in so many stands for the size of the others."""
 _LABEL_FIELDS = frozenset(Label.model_fields)
+
+Item = TypeVar("Item")
 
 logger = logging.getLogger(__name__)
 
@@ -132,7 +136,9 @@ def _with_labels(
 ) -> Iterator[Entry]:
     reader, number = LabelReader(settings), 0
     try:
-        for chunk in _chunks(entries):
+        for chunk in batches(
+            entries, LABEL_SEARCH_ROWS, LOOK_AHEAD_BYTES, lambda each: each.example
+        ):
             reader.look_ahead(answer["label"] for entry in chunk for answer in entry.answers)
             for entry in chunk:
                 number += 1
@@ -150,21 +156,24 @@ def _with_labels(
         warn(note)
 
 
-def _chunks(entries: Iterator[Entry]) -> Iterator[list[Entry]]:
-    """A fault in the file is raised only after the rows before it."""
-    chunk: list[Entry] = []
+def batches(
+    items: Iterable[Item], most: int, most_bytes: int, example_of: Callable[[Item], object]
+) -> Iterator[list[Item]]:
+    """`most_bytes` is rough. A fault in the file is raised only after the rows before it."""
+    batch: list[Item] = []
     size = 0
     try:
-        for entry in entries:
-            size += 8 * len(serialise(entry.example)) if len(chunk) % 8 == 0 else 0
-            chunk.append(entry)
-            if len(chunk) >= LABEL_SEARCH_ROWS or size > LOOK_AHEAD_BYTES:
-                yield chunk
-                chunk, size = [], 0
+        for item in items:
+            if len(batch) % WEIGHED_EVERY == 0:
+                size += WEIGHED_EVERY * len(serialise(example_of(item)))
+            batch.append(item)
+            if len(batch) >= most or size > most_bytes:
+                yield batch
+                batch, size = [], 0
     except InputError:
-        yield chunk
+        yield batch
         raise
-    yield chunk
+    yield batch
 
 
 def _is_label_message(row: Example) -> bool:

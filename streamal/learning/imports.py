@@ -14,7 +14,8 @@ def load_named(path: str, setting: str) -> Any:
     try:
         return pkgutil.resolve_name(path)
     except Exception as error:  # importing runs the user's code
-        raise SettingsError(f"cannot load {setting} {path}: {error}") from None
+        reason = str(error).strip().partition("\n")[0]
+        raise SettingsError(f"cannot load {setting} {path}: {reason}") from None
 
 
 def own_callable(given: Any, setting: str) -> Any:

@@ -51,10 +51,8 @@ class SavedModel:
     def predict(self, examples: Examples, ids: Iterable[Any] | None = None) -> Predictions:
         """Predict dicts, one dict or a data frame, as the learner did when it was saved."""
         rows = as_examples(examples)
-        distribution, novelty = (
-            self._predictor.predict(features := self._encoder.encode(rows)),
-            None,
-        )
+        features, novelty = self._encoder.encode(rows), None
+        distribution = self._predictor.predict(features)
         if self._novelty:
             distribution, novelty = self._novelty.temper(distribution, features)
         ids = self._encoder.ids(rows) if ids is None else as_ids(ids, len(rows))

@@ -95,7 +95,7 @@ def test_a_saved_encoder_imports_only_what_its_caller_names():
 @pytest.mark.parametrize(
     ("choice", "message"),
     [
-        ({"field_encoders": "photo=pictures:absent"}, "cannot load pictures:absent"),
+        ({"field_encoders": "photo=pictures:absent"}, "encoder of photo, pictures:absent"),
         ({"field_encoders": "photo=pictures:seen"}, "not a function"),
         ({"field_encoders": "label=pictures:embed"}, "is also the label"),
         ({"field_encoders": ENCODERS, "exclude_fields": "photo"}, "also in exclude_fields"),

@@ -1,9 +1,6 @@
 """A user's function from a batch of one field's values to vectors."""
 
 import logging
-import os
-import pkgutil
-import sys
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +12,7 @@ from streamal.learning.arrays import Floats
 from streamal.learning.features.embeddings import RecentVectors
 from streamal.learning.features.model_folder import first_line
 from streamal.learning.features.values import fingerprint, is_blank
+from streamal.learning.imports import load_named
 
 BATCH = 32
 MAX_WIDTH = 8192
@@ -30,15 +28,9 @@ class FieldEncoder:
 
     def __init__(self, field: str, path: str) -> None:
         self.field, self.path = field, path
-        if os.getcwd() not in sys.path:  # where users expect their own module to be found
-            sys.path.append(os.getcwd())
-        try:
-            self._function = pkgutil.resolve_name(path)
-            if not callable(self._function):
-                raise TypeError("it is not a function")
-        except Exception as error:  # importing runs the user's code
-            message = f"cannot load {path}, the encoder of {field}: {first_line(error)}"
-            raise SettingsError(message) from None
+        self._function = load_named(path, f"the encoder of {field},")
+        if not callable(self._function):
+            raise SettingsError(f"{path}, the encoder of {field}, is not a function")
         self._recent = RecentVectors()
         self._calling = threading.Lock()
         self.width: int | None = None

@@ -1,10 +1,13 @@
 """Finds a field by its name, whatever the letter case and the spaces around it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from streamal.learning.features.values import Memo
 from streamal.learning.frames import plain
 from streamal.messages import Example
+
+Keys = tuple[str, ...]
 
 
 def folded(name: object) -> str:
@@ -38,6 +41,13 @@ def locate(value: Any, path: str) -> tuple[Example, str] | None:
 def value_at(value: Any, path: str) -> Any:
     place = locate(value, path)
     return place[0][place[1]] if place else None
+
+
+def leaves(fields: Example, parents: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    """Each value that is no object, with the keys that lead to it."""
+    for key, value in fields.items():
+        path = (*parents, key)
+        yield from leaves(value, path) if isinstance(value, dict) else [(path, value)]
 
 
 def label_at(row: Example, label_field: str) -> Any:

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -12,6 +12,7 @@ from streamal.config.learner import LearnerSettings
 from streamal.errors import InputError, SettingsError
 from streamal.learning.arrays import Floats
 from streamal.learning.features.kinds import Kind
+from streamal.learning.features.paths import leaves
 from streamal.learning.features.schema_inference import SchemaInference
 from streamal.learning.features.values import fingerprint, in_range, is_blank, to_number
 from streamal.learning.frames import Examples, as_examples
@@ -192,7 +193,7 @@ class SearchSpace:
         encoder, reports = schema.encoder, {each.name: each for each in schema.fields()}
         self.rows = [encoder.flatten(row) for row in rows]
         """The given rows' fields, by dotted name."""
-        paths = {path for row in rows for path in _paths(encoder.redact(row))}
+        paths = {path for row in rows for path, _ in leaves(encoder.redact(row))}
         self._paths = {".".join(map(str, path)): path for path in sorted(paths, key=len)}
         columns: dict[str, list[Any]] = {}
         for row in self.rows:
@@ -236,14 +237,6 @@ class SearchSpace:
                 inner = inner[key]
             inner[leaf] = value
         return whole
-
-
-def _paths(fields: Example, parents: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
-    for key, value in fields.items():
-        if isinstance(value, dict):
-            yield from _paths(value, (*parents, key))
-        else:
-            yield (*parents, key)
 
 
 def _range(name: str, seen: list[Any], bounds: tuple[float, float] | None = None) -> Range:

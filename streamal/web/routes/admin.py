@@ -37,10 +37,7 @@ def admin_routes(service: Service) -> APIRouter:
     @routes.post("/retract", **takes(Retraction))
     def retract(body: RawBody) -> dict[str, int]:
         """Take back the answers of a labeler, of a span of time, or of both."""
-        retraction = read_as(Retraction, body)
-        return {
-            "retracted": service.retract(retraction.labeler, retraction.since, retraction.until)
-        }
+        return {"retracted": service.retract(**dict(read_as(Retraction, body)))}
 
     @routes.post("/forget", **takes(Erasure))
     def forget(body: RawBody) -> dict[str, int | list[str]]:
