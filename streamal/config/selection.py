@@ -23,7 +23,7 @@ class SelectionParams(Section):
         64, ge=1, description="The same, once labels are many or for a cheap strategy"
     )
     rationed_share: float = Field(
-        0.02, ge=0, description="In a backlog, the share of the examples that is scored in full"
+        0.01, ge=0, description="In a backlog, the share of the examples that is scored in full"
     )
     long_queue: int = Field(
         1000, ge=0, description="The same holds for queries that will wait behind so many others"

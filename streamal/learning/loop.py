@@ -133,6 +133,7 @@ class LearningLoop:
         self.pipeline.novelty.note_probabilities(live.untempered.probabilities)
         self._novel_share.observe(live, features, self.pipeline.encoder.revision)
         first, round = self._position, self._round(now)
+        round.batch = first, live
         self._position, self._examples = first + len(examples), self._examples + len(examples)
         screens = self.pipeline.screen(self.strategy, live.untempered, examples)
         batch = ScreenedBatch(ids, examples, times, screens, first)

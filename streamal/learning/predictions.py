@@ -153,10 +153,14 @@ class Predictions:
             probability=chance,
             had_labels=self.has_labels,
             confidence=self.confidence[row],
-            mean_confidence=self.confidence.mean(),
+            mean_confidence=self._mean_confidence,
             confident=self.confident is not None and bool(self.confident[row]),
             interest=interest,
         )
+
+    @cached_property
+    def _mean_confidence(self) -> float:
+        return float(self.confidence.mean())
 
     def query_fields(self, rows: Sequence[int]) -> list[dict[str, Any]]:
         """The fields of a `Query` that say what the model predicts."""

@@ -1,13 +1,14 @@
 """The queries that are decided on at one moment. Nothing here records them."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from streamal.learning.labels.ids import content_hash, is_same_content, variant_id
 from streamal.learning.labels.items import Item
 from streamal.learning.labels.store import LabelStore
 from streamal.learning.pipeline import Pipeline
+from streamal.learning.predictions import Predictions
 from streamal.learning.selection.queue import Priority, QueryQueue
 from streamal.learning.selection.shortlist import Candidate
 from streamal.messages import AUDIT, DISPUTED, Audit, Example, Query, Traffic
@@ -24,6 +25,8 @@ class Round:
         """The priority of the current examples. Open queries of a lower one make room for them."""
         self.queries: dict[int, Query] = {}
         """By their examples' positions in the stream."""
+        self.batch: tuple[int, Predictions] | None = None
+        """The position of the batch that has just been predicted, and its predictions."""
         self._examples: dict[str, Example] = {}
         self._identities: set[Hashable] = set()
 
@@ -37,6 +40,16 @@ class Round:
     def newest_examples(self, count: int) -> list[Example]:
         own = list(self._examples.values())[::-1][:count]
         return own + self._queue.newest_examples(count - len(own))
+
+    def predicted(self, candidates: Sequence[Candidate]) -> list[dict[str, Any]]:
+        """Each one's fields of a query. Only those from earlier batches are predicted again."""
+        first, predictions = self.batch or (math.inf, None)
+        earlier = [each.example for each in candidates if each.position < first]
+        rows = [each.position - int(first) for each in candidates if each.position >= first]
+        again = self.pipeline.predict(self.pipeline.encoder.encode(earlier)) if earlier else None
+        old = iter(again.query_fields(range(len(earlier))) if again else ())
+        new = iter(predictions.query_fields(rows) if predictions else ())
+        return [next(old if each.position < first else new) for each in candidates]
 
     def ask(
         self,
@@ -61,8 +74,7 @@ class Round:
         if audit:
             predicted = {"prediction": None, "probabilities": {}}
         elif predicted is None:
-            features = pipeline.encoder.encode([candidate.example])
-            (predicted,) = pipeline.predict(features).query_fields([0])
+            (predicted,) = self.predicted([candidate])
         self.queries[candidate.position] = Query.unchecked(
             id=id,
             example=example,

@@ -237,8 +237,7 @@ class Selector:
         while best := dict(islice(picks, count)):
             chosen = [candidates[place] for place in best]
             if examined is None:
-                predicted = pipeline.predict(encode([each.example for each in chosen]))
-                fields = predicted.query_fields(range(len(chosen)))
+                fields = round.predicted(chosen)
             else:
                 fields = pipeline.predictions(examined.distribution, features).query_fields(
                     list(best)
