@@ -120,7 +120,7 @@ class ActiveLearner:
         self.task.check([each.label for each in labels if each.label is not None])
         self._loop.record([self._store.record_label(each, now) for each in labels], now)
         if erased := {each.id for each in labels if each.forget}:
-            self._loop.forget([example for _, example in self._loop.unlabeled(erased)], now)
+            self._loop.forget(erased, [each for _, each in self._loop.unlabeled(erased)], now)
         self._loop.fit(now)
 
     def review(self, count: int = 20) -> list[SuspectLabel]:

@@ -188,19 +188,19 @@ class LearningLoop:
     def record(self, changes: Sequence[Change], now: float) -> None:
         """Follow the store's changes, whichever replica's queries or whoever's labels made them."""
         changes = [change for change in changes if change.before != change.after]
-        erased, task = [], self.trainer.task
+        erased, task = dict[str, Example](), self.trainer.task
         for change in changes:
             before, after = change
             if after and after.query and change.brings_query:
                 self._selector.record(after.query, now)
             if before and after is None:
                 self._queue.remove(before.id)
-                erased += [before.example] if before.example is not None else []
+                erased |= {before.id: before.example} if before.example is not None else {}
             elif after:
                 self._follow_query(after, self.pipeline.labels, now)
             self.monitor.record(change, task, now)
         if erased:
-            self.forget(erased, now)
+            self.forget(erased, list(erased.values()), now)
         if self._cascade:
             self._cascade.record(changes, self.trainer.task)
         self.trainer.record(changes, now)
@@ -215,11 +215,11 @@ class LearningLoop:
         held = (*self.trainer.recent, *self.waiting)
         return [(id, example) for id, example, *_ in held if id and id in ids]
 
-    def forget(self, examples: Sequence[Example], now: float) -> None:
+    def forget(self, ids: Collection[str], examples: Sequence[Example], now: float) -> None:
         """Let go of these examples, and relearn, as the model may hold them or older ones."""
         self._selector.forget(set(map(self.schema.encoder.identity, examples)))
         self.trainer.forget(examples, now)
-        self._novel_share.follow(self.schema.encoder.revision)
+        self._novel_share.forget(ids, self.schema.encoder.revision)
         layout = self.schema.encoder.layout
         self.monitor.drift.forget(layout.number_names + layout.category_names)
 

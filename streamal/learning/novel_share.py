@@ -7,7 +7,7 @@ latest too, which chance hardly ever brings about (as in Schilling's two-sample 
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 import numpy as np
@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 
 from streamal.learning.arrays import Bools
 from streamal.learning.features.matrix import FeatureMatrix
+from streamal.learning.labels.ids import base_id
 from streamal.learning.likeness import Metric, Points, nearest
 from streamal.learning.novelty import Novelty
 from streamal.learning.predictions import Predictions
@@ -27,6 +28,8 @@ WINDOW, GAP, PAST, STEP = 500, 500, 2000, 100
 KEPT = WINDOW + GAP + PAST
 BY_CHANCE, EMERGING = 0.004, 0.015
 """The share of a steady stream that may look emerging, and the share that raises the alert."""
+
+Ids = Sequence[str | None]
 
 
 class NoveltyReport(BaseModel):
@@ -48,41 +51,47 @@ class NovelShare:
 
     def __init__(self) -> None:
         self.report: NoveltyReport | None = None
-        self._fresh: deque[FeatureMatrix] = deque()
+        self._parts: deque[tuple[Ids, FeatureMatrix]] = deque()
         self._unfit: deque[bool] = deque(maxlen=WINDOW)
-        self._count, self._revision, self._tested = 0, -1, (-1, FeatureMatrix())
+        self._count, self._untested, self._revision = 0, 0, -1
         self._earlier: deque[float] = deque([0.0], maxlen=50)
 
-    def follow(self, revision: int) -> None:
+    def observe(self, predictions: Predictions, rows: FeatureMatrix, revision: int) -> None:
         """`revision` is the encoder's. Rows of different ones cannot be compared."""
         if revision != self._revision:
-            self._fresh, self._count, self._revision = deque(), 0, revision
-            self._tested = -1, FeatureMatrix()
-
-    def observe(self, predictions: Predictions, rows: FeatureMatrix, revision: int) -> None:
-        self.follow(revision)
+            self._parts, self._count, self._untested, self._revision = deque(), 0, 0, revision
         self._unfit.extend(predictions.fits_no_class[-WINDOW:].tolist())
-        self._fresh.append(
-            rows.bare().take(slice(-KEPT, None)) if len(rows) > KEPT else rows.bare()
-        )
-        self._count += len(self._fresh[-1])
-        while self._count - len(self._fresh[0]) >= KEPT:
-            self._count -= len(self._fresh.popleft())
+        rows = rows.bare().take(slice(-KEPT, None)) if len(rows) > KEPT else rows.bare()
+        self._parts.append((predictions.ids[-KEPT:], rows))
+        self._count, self._untested = self._count + len(rows), self._untested + len(rows)
+        while self._count - len(self._parts[0][1]) >= KEPT:
+            self._count -= len(self._parts.popleft()[1])
+
+    def forget(self, ids: Collection[str], revision: int) -> None:
+        """Rows with no id go too, and all of an earlier revision, whose columns may name it."""
+        gone, is_current = {None, *ids, *map(base_id, ids)}, revision == self._revision
+        self._keep(lambda id: is_current and id not in gone)
 
     def due_test(self, novelty: Novelty, revision: int) -> Callable[[], None] | None:
         """Slow work that updates `report`. One at a time may run while the stream goes on."""
-        if self._count < STEP or novelty.base is None or revision != self._revision:
+        if self._untested < STEP or novelty.base is None or revision != self._revision:
             return None
-        fresh, self._fresh, self._count = list(self._fresh), deque(), 0
-        return partial(self._test, fresh, np.array(self._unfit), novelty, revision)
+        self._untested = 0
+        return partial(self._test, self._keep(lambda _: True), np.array(self._unfit), novelty)
+
+    def _keep(self, is_wanted: Callable[[str | None], bool]) -> FeatureMatrix:
+        """Join the latest of the wanted rows into one part, and give that."""
+        ids = [id for some, _ in self._parts for id in some]
+        places = np.flatnonzero(list(map(is_wanted, ids)))[-KEPT:]
+        rows = FeatureMatrix()
+        if len(places):
+            rows = FeatureMatrix.join([each for _, each in self._parts]).take(places)
+        self._parts = deque([([ids[at] for at in places], rows)])
+        self._count, self._untested = len(rows), min(self._untested, len(rows))
+        return rows
 
     @one_thread
-    def _test(
-        self, fresh: list[FeatureMatrix], unfit: Bools, novelty: Novelty, revision: int
-    ) -> None:
-        tested_with, tested = self._tested
-        rows = FeatureMatrix.join([tested, *fresh] if tested_with == revision else fresh)
-        self._tested = revision, rows.take(slice(-KEPT, None))
+    def _test(self, rows: FeatureMatrix, unfit: Bools, novelty: Novelty) -> None:
         latest = rows.take(slice(-WINDOW, None))
         share = np.mean((novelty(latest) > NOVEL) | unfit[-len(latest) :])
         emerging = _emerging(rows, novelty.neighbours.metric) if len(rows) >= 2 * WINDOW else 0.0

@@ -123,7 +123,7 @@ class Engine:
                 if ids:
                     if self._loop.trainer.is_relearning:  # it may have learned one of them
                         self._tuned_file.keep(None)
-                    self._loop.forget(unasked, self.clock())
+                    self._loop.forget(ids, unasked, self.clock())
                 if self._settings.decisions_topic:
                     keys = map(wire.key_text, filter(is_case, records.get(Topic.LABELS, ())))
                     self._cascade.follow(self._cases.cases(list(keys)).values())

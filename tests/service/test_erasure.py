@@ -1,6 +1,7 @@
 """Examples go only where `forget` can reach them, and no label is lost on the way."""
 
 import pickle
+import struct
 import threading
 
 import httpx
@@ -86,6 +87,23 @@ def test_a_pickled_learner_shows_nothing_of_a_forgotten_example(is_taught):
     learner.learn([Label(id="p", label=None, forget=True)])
     assert b"secret" not in pickle.dumps(learner)
     assert [each.name for each in learner.fields()] == ["id", "x", "y", "note"]
+
+
+@pytest.mark.parametrize("later", [20, 2500])
+def test_a_pickled_learner_keeps_no_number_of_a_forgotten_example(later):
+    learner, number = ActiveLearner(budget=0), 0.123456789
+    learner.learn(history(30))
+    learner.observe([*examples(300, 100), {"id": "p", "x": number, "y": 0}, *examples(9, 500)])
+    learner.novel_share()
+    for start in range(1000, 1000 + later, 20):
+        learner.observe(examples(20, start))
+
+    def is_kept():
+        return any(struct.pack(kind, number) in pickle.dumps(learner) for kind in "fd")
+
+    assert is_kept()
+    learner.learn([Label(id="p", label=None, forget=True)])
+    assert not is_kept()
 
 
 @pytest.mark.parametrize("private", [PRIVATE, {"id": "p", "x": 1.5, "y": 0.5}])
