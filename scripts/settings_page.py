@@ -5,16 +5,13 @@ from pathlib import Path
 from pydantic.fields import FieldInfo
 
 from streamal.config.fields import FieldSettings, InputSettings
-from streamal.config.learner import LearnerSettings, PriorSettings
+from streamal.config.learner import LearnerSettings
 from streamal.config.log import KafkaSettings, LogSettings
 from streamal.config.settings import LabelerSettings, Settings
-from streamal.config.strategy import StrategySettings
 
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
 GROUPS = {
     "Fields": FieldSettings,
-    "Strategy": StrategySettings,
-    "Class descriptions": PriorSettings,
     "Learning and budget": LearnerSettings,
     "Records and files": InputSettings,
     "Kafka": KafkaSettings,
@@ -27,7 +24,7 @@ INTRODUCTION = """\
 
 Every setting can come from a TOML file or a variable, and the common ones have flags. Flags win
 over variables, and variables over the file. An unknown setting or `STREAMAL_*` variable is an
-error, so a typo cannot pass for a default.
+error.
 
 ```toml
 # streamal run --config streamal.toml, or STREAMAL_CONFIG=streamal.toml

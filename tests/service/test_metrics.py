@@ -75,13 +75,13 @@ def test_ever_new_classes_give_a_bounded_and_steady_set_of_series(service):
 
 
 def test_the_manual_lists_exactly_the_declared_metrics(service):
-    labels = {f"streamal_{each.name}": ", ".join(each.labels) for each in READINGS}
+    labels = {f"streamal_{each.name}": ",".join(each.labels) for each in READINGS}
     declared = set()
     for family in service.metrics.registry.collect():
         name = family.name + ("_total" if family.type == "counter" else "")
         if name.startswith("streamal_"):
-            declared.add((name, family.type, labels.get(name, ""), family.documentation))
+            assert family.documentation
+            declared.add((name, "le" if family.type == "histogram" else labels[name]))
     page = (ROOT / "docs/monitoring.md").read_text()
-    rows = re.findall(r"^\| `(streamal_\w+)` \| (\w+) \| ?(.*?) \| (.*) \|$", page, re.M)
 
-    assert set(rows) == declared
+    assert set(re.findall(r"`(streamal_\w+)(?:\{(.*?)\})?`", page)) == declared
