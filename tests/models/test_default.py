@@ -70,6 +70,15 @@ def test_a_new_class_counts_at_once_though_the_trees_have_the_say():
     assert right(model, odd.numbers, 3, 3001) == 1
 
 
+def test_a_few_labels_of_a_new_class_bring_the_trees_up_to_date():
+    rng, model = np.random.default_rng(1), blank()
+    numbers, new = rng.random((2000, 3)), rng.uniform([0, 0, 1.2], [1, 1, 1.3], (215, 3))
+    learn(model, rows(numbers), np.floor(6 * numbers[:, :2]).sum(axis=1) % 3, np.arange(2000))
+    for step, part in enumerate(np.split(new[:15], 3)):
+        learn(model, rows(part), np.full(5, 3), 2000 + step)
+    assert right(model, new[15:], 3, 2003) > 0.3
+
+
 def test_labels_that_come_while_a_refit_runs_are_kept():
     rng, model = np.random.default_rng(0), blank()
     numbers, ones = rng.normal(size=(400, 2)), np.ones(400)
@@ -133,6 +142,16 @@ def test_taught_positives_of_a_new_pattern_are_learned():
     assert set(said(simulation.learner, novel[25:])) == {"ok"}
     simulation.learner.teach(novel[:25], ["fraud"] * 25)
     assert np.mean(said(simulation.learner, novel[25:]) == "fraud") > 0.8
+
+
+def test_taught_positives_bring_back_a_field_that_was_tuned_out():
+    rng = np.random.default_rng(1)
+    numbers, novel = rng.normal(size=(3000, 10)), rng.normal(size=(230, 10))
+    novel[:, 4] = rng.normal(3.5, 0.3, 230)
+    simulation = Simulation(budget=0.06)
+    simulation.run(stream(numbers, np.where(numbers[:, 0] > 1.6, "fraud", "ok")))
+    simulation.learner.teach(examples(novel[:30]), ["fraud"] * 30)
+    assert np.mean(said(simulation.learner, examples(novel[30:])) == "fraud") > 0.4
 
 
 def test_labels_that_count_for_less_give_way():

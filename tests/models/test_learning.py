@@ -108,11 +108,14 @@ def test_many_labels_take_bounded_memory_and_keep_a_rare_class_and_the_accuracy(
     assert right(model, numbers[:8], 2, 20_000) > 0.7
 
 
-def test_it_recovers_within_forty_labels_when_the_classes_swap():
-    numbers = np.random.default_rng(0).normal(size=(1000, 3))
-    labels = (numbers[:, 0] > 0) ^ (np.arange(1000) >= 300)
-    model = taught(numbers[:340], labels[:340], 2)
-    assert right(model, numbers[340:], labels[340:], 340) > 0.88
+@pytest.mark.parametrize(("before", "step"), [(300, 2), (1000, 500)])
+def test_it_recovers_within_forty_labels_when_the_classes_swap(before, step):
+    numbers = np.random.default_rng(0).normal(size=(before + 700, 3))
+    labels = (numbers[:, 0] > 0) ^ (np.arange(len(numbers)) >= before)
+    model, end = taught(numbers[:before], labels[:before], step), before + 40
+    for part in np.split(np.arange(before, end), 20):
+        learn(model, rows(numbers[part]), labels[part], part)
+    assert right(model, numbers[end:], labels[end:], end) > 0.88
 
 
 def test_history_sorted_by_class_is_no_reason_to_forget():

@@ -87,14 +87,17 @@ class Labels:
     def where(self, holds: Bools) -> "Labels":
         return self if holds.all() else self[np.flatnonzero(holds)]
 
-    def choose(
-        self, count: int, newest_share: float = NEWEST_SHARE, floor_share: float = CLASS_FLOOR_SHARE
-    ) -> Ints:
+    def since(self, change_point: float) -> "Labels":
+        """Also those of a class that has not come again to contradict them."""
+        holds = self.times >= change_point
+        return self.where(holds | ~np.isin(self.strata, self.strata[holds]))
+
+    def choose(self, count: int, newest_share: float = NEWEST_SHARE) -> Ints:
         """The places of `count` labels, in order: the newest, some of each class, and any."""
         sizes = np.unique(self.strata, return_counts=True)[1]
         place_in_class = np.arange(len(self)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
         is_spared = np.zeros(len(self), bool)
-        floor = np.ceil(floor_share * count / len(sizes))
+        floor = np.ceil(CLASS_FLOOR_SHARE * count / len(sizes))
         is_spared[np.lexsort((self.lots, self.strata))] = place_in_class < floor
         by_time = np.lexsort((-self.lots, self.from_stream, self.times))
         is_spared[by_time[len(self) - int(newest_share * count) :]] = True

@@ -36,7 +36,7 @@ class OtherModel:
     Its forecasts are log-probabilities or values, and no batch learner joins it.
     """
 
-    change_point, machine_weight, drifts, unlabeled = -np.inf, 1.0, False, FeatureMatrix()
+    change_point, machine_weight, unlabeled = -np.inf, 1.0, FeatureMatrix()
 
     def __init__(self, model: Model, task: Task, make: Callable[[Task], Model]) -> None:
         """`make` gives one like it that has learned nothing, for a backtest."""
@@ -133,6 +133,8 @@ class Members:
         for start in range(len(labels) - held, len(labels), step):
             rows = order[start : start + step]
             past, block = labels[np.sort(order[:start])], labels[rows]
+            if block.times.min() > online.change_point:
+                past = past.since(online.change_point)
             if len(past) > BACKTEST_LABELS:
                 past = past[past.choose(BACKTEST_LABELS)]
             ensemble = members.ensemble
@@ -151,7 +153,7 @@ class Members:
         width: int,
         rng: np.random.Generator,
     ) -> "Members":
-        ensemble, rounds = self.ensemble, 0
+        ensemble, labels, rounds = self.ensemble, labels.since(online.change_point), 0
         if "boosted_trees" in names:
             unseen = min(total - ensemble.fitted_at["boosted_trees"], len(labels) // 4)
             rounds = ensemble.rounds(_data(ensemble, self.labels[-unseen:], online, width))
@@ -191,9 +193,7 @@ def _data(
     ensemble: Ensemble, labels: Labels, online: Build | OtherModel, width: int
 ) -> TrainingSet:
     labels = replace(labels, features=labels.features.bare())
-    return TrainingSet(
-        labels, ensemble.scale, ensemble.likelihood, width, online.drifts, online.unlabeled
-    )
+    return TrainingSet(labels, ensemble.scale, ensemble.likelihood, width, online.unlabeled)
 
 
 def validation_order(labels: Labels) -> Ints:

@@ -4,14 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax, stdtrit
+from scipy.special import stdtrit
 
 from streamal.learning.arrays import Floats
 from streamal.learning.features.scaling import winsor_limits
 from streamal.learning.models.links import LinearPool, Link, LogisticPool, LogLinearPool
 
-FACTORS = np.geomspace(0.5, 40, 32, dtype=np.float32)
-FACTOR_DEVIATION = 0.5
 KNEE = 5.0
 """Over the number of classes, the mean from which the logits flatten."""
 COVERAGE = 0.97
@@ -48,7 +46,7 @@ VarianceLine = Callable[[], tuple[float, float]]
 
 
 class ClassOutputs:
-    """One output a class. The logits are the means times a factor that past forecasts bear out."""
+    """One output a class. Until the stack weighs it, the logits are the means times `factor`."""
 
     def __init__(self) -> None:
         self.factor, self._knee = 4.0, KNEE
@@ -69,13 +67,8 @@ class ClassOutputs:
         if forecasts is None:
             return
         count, width = forecasts.outputs.shape
-        self._knee = KNEE / width
+        self.factor, self._knee = 3 + float(np.log(width)), KNEE / width
         self.scale = float(forecasts.surprises.sum() + 0.5) / (count + 1) / max(width, 2)
-        leads = (forecasts.means - forecasts.means.max(axis=1, keepdims=True)).astype(np.float32)
-        totals = np.array([np.exp(factor * leads).sum(axis=1) for factor in FACTORS])
-        likelihood = FACTORS * np.vdot(leads, forecasts.outputs) - np.log(totals).sum(axis=1)
-        prior = -((np.log(FACTORS / (3 + np.log(width))) / FACTOR_DEVIATION) ** 2) / 2
-        self.factor = float(softmax(likelihood + prior) @ FACTORS)
 
     def link(self, floor: float) -> Link:
         return LogLinearPool(np.array([self.factor]), floor, self._knee)

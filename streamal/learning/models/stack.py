@@ -107,8 +107,7 @@ class Stack(Model):
         parts, weighing, since = self._labels.parts, self._weighing, self._online.build.change_point
 
         def chosen() -> Labels:
-            labels = weighing(Labels.join(parts))
-            labels = labels.where(labels.times >= min(since, labels.times.max()))
+            labels = weighing(Labels.join(parts)).since(since)
             labels = labels[labels.choose(most)]
             return labels[validation_order(labels)]
 

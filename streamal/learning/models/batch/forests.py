@@ -45,7 +45,7 @@ def extra_trees(data: TrainingSet, params: BatchParams, rng: np.random.Generator
             max_depth=MAX_DEPTH,
             max_leaf_nodes=limit,
         )
-        splits = Splits.of(tree, inputs.shape[1] - data.drifts)
+        splits = Splits.of(tree)
         members = _members(tree, inputs, 1.0 * is_used)
         sums, sizes = members.T @ outputs, members.T @ np.ones(len(inputs))
         trees.append((splits, (sums[splits.leaves] / sizes[splits.leaves, None]).astype("f4")))
@@ -80,7 +80,7 @@ def boosted_trees(
         steps = (members.T @ gradient) / (members.T @ curvature + 1)
         steps = params.boosting_rate * np.clip(steps, -4, 4)
         scores += steps[members.indices]
-        splits = Splits.of(tree, inputs.shape[1] - data.drifts)
+        splits = Splits.of(tree)
         trees.append((splits, steps[splits.leaves]))
     offset, factor = data.encoding.unit
     return Trees.of(
@@ -106,11 +106,8 @@ def best_rounds(earlier: Trees, unseen: TrainingSet) -> int:
 
 
 def _inputs(data: TrainingSet) -> tuple[Floats, Floats]:
-    """Under drift the time is one more column, so that old labels count only where they hold."""
     ranks = _category_ranks(data)
     table = np.vstack([tree_table(each, data.scale.widths[0], ranks) for _, each in data.blocks()])
-    if data.drifts:
-        table = np.c_[table, data.labels.times - data.labels.times.max()]
     return np.asfortranarray(table, np.float32), ranks
 
 

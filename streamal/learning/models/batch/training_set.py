@@ -22,8 +22,6 @@ class TrainingSet:
     likelihood: Likelihood
     width: int
     """The number of outputs."""
-    drifts: bool
-    """Whether the time of a label says something of it."""
     unlabeled: FeatureMatrix
 
     @cached_property

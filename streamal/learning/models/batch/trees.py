@@ -127,17 +127,15 @@ class Splits:
     """scikit-learn's number for each leaf."""
 
     @classmethod
-    def of(cls, tree: Any, time_column: int) -> "Splits":
-        """Every row to come is later than the labels, so a split on time always goes one way."""
+    def of(cls, tree: Any) -> "Splits":
         is_leaf = tree.children_left < 0
         splits, leaves = np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)
         numbers = np.empty(len(is_leaf), np.intp)
         numbers[np.r_[splits, leaves]] = np.arange(len(is_leaf))
-        columns, right = tree.feature[splits], tree.children_right[splits]
-        left = np.where(columns == time_column, right, tree.children_left[splits])
+        children = np.c_[tree.children_left[splits], tree.children_right[splits]]
         return cls(
-            np.where(columns == time_column, 0, columns),
+            tree.feature[splits],
             tree.threshold[splits].astype(np.float32),
-            numbers[np.stack([left, right], axis=1)],
+            numbers[children],
             leaves,
         )

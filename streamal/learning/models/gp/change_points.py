@@ -36,7 +36,7 @@ def latest_change(
     while len(places) >= 2 * FEWEST_LABELS:
         shown = spread_over(places, params.tuning_labels)
         located, outputs = locate(shown)
-        points = kernel.points(located).at(0)  # so that fading cannot explain a change away
+        points = kernel.points(located)  # with its fading, so that steady drift is no change
         covariance = kernel(points, points)
         noise = kernel.noise + DOUBT * float(covariance.diagonal().mean())
         cut = _likeliest_cut(covariance, noise, outputs[:, np.ptp(outputs, axis=0) > 0], params)

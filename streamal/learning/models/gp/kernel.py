@@ -203,13 +203,6 @@ class Kernel:
         share = passing / (passing + terms.local + terms.linear + terms.graph)
         return share / terms.short_timescale + 1 / terms.long_timescale
 
-    def drift_share(self, span: float) -> float:
-        """The part of the signal that does not last for `span` ticks."""
-        terms = self.terms
-        lasting = terms.local + terms.linear + terms.graph
-        kept = lasting * np.exp(-span / 2 / terms.long_timescale) / (lasting + terms.local_drift)
-        return float(1 - kept)
-
 
 def fade(ages: Floats, lifetime: float) -> Floats:
     # The floor keeps later products clear of subnormal numbers, which are slow.

@@ -29,21 +29,15 @@ LABELS_IN_SPACE = 100
 """So many labelled rows join the sample, so that their fields and categories are known."""
 FEW_LABELS, MANY_LABELS = 125, 2000
 """The share of new labels that brings a new tuning is taken of a number between these."""
-RARE_CLASSES, RARE_LABELS = 4, 8
-"""Tuning sees so many labels of so many of the rarest classes, or would tune their fields out."""
+SURPLUS_LABELS = 8
+"""So many of the latest one-sided labels show which fields matter."""
 DOMINANT_SHARE = 0.9
-RARE, LATELY, RENEWED = 4, 200, 12
-"""Of a class with under 4 labels in the last 200 ticks, the last 12 labels do not fade."""
 SAME_CHANGE = 20
 """A change point that moves by fewer ticks has only been placed better."""
-BASIS_FLOOR_SHARE = 0.3
-"""This much of the basis is split evenly among the classes, as a rare one lies far out."""
 CALIBRATION_LABELS = 800
 UNLABELED_ROWS = 1000
 LIFESPANS = 4
 """A posterior has room for so many times the labels after which the next one is due."""
-DRIFTING_SHARE = 0.3
-"""The labels drift if more of the signal than this fades over their span."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +70,6 @@ class Build:
     reference_points: Points
     lifespan: int
     """The further labels after which the next build is due."""
-    drifts: bool
     batch_labels: int
     """See `Model.batch_labels`. It is small if the labels are few, or if they fade quickly."""
     plain: PosteriorMean | None
@@ -100,8 +93,6 @@ class Build:
         if len(past) > self.params.process_labels:
             past = past[past.choose(self.params.process_labels)]
         kernel, encoding = self.tuning.kernel, self.outputs
-        if later.times.min() > self.tuning.change_point:
-            past = _valid(past, self.tuning.change_point)
         fit, _ = _posterior(kernel, _by_time(past), encoding, width, len(later), self.params)
         outputs = encoding.encode(later.targets, width)
         offset, factor = encoding.unit
@@ -171,14 +162,14 @@ class PosteriorRebuild:
         if self.unless_unchanged is None:
             self._find_change()
         is_afresh = total - self.tuning.tuned_at > kept / 3
-        labels = _valid(self.labels, self.tuning.change_point)
+        labels = self.labels.since(self.tuning.change_point)
         steps = params.first_tuning_steps if is_afresh else params.tuning_steps
         kernel = tune(self.tuning.kernel, *self._located(labels[self._subset(labels)]), steps)
         self.tuning = replace(self.tuning, kernel=kernel, tuned_at=total)
 
     def _weigh_machines(self) -> None:
         labels = self.unweighed.where(~self.weighing(self.unweighed).is_surplus)
-        labels = _valid(labels, self.tuning.change_point)
+        labels = labels.since(self.tuning.change_point)
         machines, people = labels.where(labels.is_machine), labels.where(~labels.is_machine)
         weight = 1.0
         if len(machines) and len(people):
@@ -202,10 +193,7 @@ class PosteriorRebuild:
             is_usual = strata == names[sizes.argmax()]
             parts = (places[is_usual], 2 * count // 3), (places[~is_usual], count // 3)
             return np.sort(np.concatenate([thinned(each, -(-len(each) // n)) for each, n in parts]))
-        chosen = spread_over(places, count)
-        for name in names[np.argsort(sizes)[:RARE_CLASSES]]:
-            chosen = np.union1d(chosen, places[labels.strata[places] == name][-RARE_LABELS:])
-        return chosen
+        return spread_over(places, count)
 
     def _find_change(self) -> bool:
         """Search all labels for a change point, so a false one is dropped. Says if it is new."""
@@ -238,7 +226,7 @@ class PosteriorRebuild:
 
     def _build(self) -> Build:
         params, kernel = self.params, self.tuning.kernel
-        labels = _valid(self.labels, self.tuning.change_point)
+        labels = self.labels.since(self.tuning.change_point)
         lifespan = int(min(params.rebuild_growth * len(labels), params.rebuild_labels))
         outputs = self.likelihood.outputs(spread_over(labels.targets, params.tuning_labels))
         room = LIFESPANS * lifespan + 16
@@ -249,7 +237,7 @@ class PosteriorRebuild:
         mean, classes = None, np.unique(labels.strata[is_surplus])
         if len(plain) < len(labels):
             # One-sided labels may show which fields matter, but not how common their class is.
-            chosen = np.union1d(self._subset(labels), np.flatnonzero(is_surplus)[-RARE_LABELS:])
+            chosen = np.union1d(self._subset(labels), np.flatnonzero(is_surplus)[-SURPLUS_LABELS:])
             wider = tune(
                 kernel, *self._located(labels[chosen]), 2 * params.tuning_steps, fields_only=True
             )
@@ -261,9 +249,6 @@ class PosteriorRebuild:
         rows = self.sample.take(order[: params.references])
         points = fit.place(rows, now)
         outputs.calibrate(forecasts, lambda: fit.variance_line(points))
-        times = self.labels.times
-        span = float(np.ptp(times)) if len(times) else 0.0
-        drifts = self.tuning.change_point > -np.inf or kernel.drift_share(span) > DRIFTING_SHARE
         at_once = min(params.batch_share * len(labels), params.batch_fading / kernel.fading_rate)
         return Build(
             params,
@@ -274,7 +259,6 @@ class PosteriorRebuild:
             rows,
             points,
             lifespan,
-            drifts and bool(labels.from_stream.any()),
             max(int(at_once), 1),
             mean,
             classes.tolist(),
@@ -291,35 +275,19 @@ def _by_time(labels: Labels) -> Labels:
     return labels[np.lexsort((labels.lots, labels.times))]
 
 
-def _valid(labels: Labels, change_point: float) -> Labels:
-    """Those since the change, and those of a class that has not come again to contradict them."""
-    holds = labels.times >= change_point
-    return labels.where(holds | ~np.isin(labels.strata, labels.strata[holds]))
-
-
 def _posterior(
     kernel: Kernel, labels: Labels, encoding: Outputs, width: int, room: int, params: DefaultParams
 ) -> tuple[Fit, Forecasts | None]:
     """Also gives forecasts of the latest labels from the others. The labels go by time."""
     size = params.wide_basis_size if len(kernel.space.kinds) > WIDE else params.basis_size
-    labels = replace(labels, times=_with_rare_classes_renewed(labels.times, labels.strata))
     points, outputs = place(kernel, labels), encoding.encode(labels.targets, width)
     fit = Fit(kernel, points[:0], width, min(len(labels), size) + room)
     if len(labels) <= size:
         forecasts = fit.add(points, outputs) if len(labels) else None
         return fit, forecasts and forecasts.last(max(2 * len(labels) // 3, 10))
     exact = params.exact_labels
-    basis = labels[:-exact].choose(size - exact, newest_share=0.1, floor_share=BASIS_FLOOR_SHARE)
+    basis = labels[:-exact].choose(size - exact, newest_share=0.1)
     order = np.r_[basis, np.delete(np.arange(len(labels) - exact), basis)]
     checks = min(CALIBRATION_LABELS - exact, len(order) - len(basis))
     forecasts = fit.summarise(points[order], outputs[order], len(basis), checks)
     return fit, forecasts.followed_by(fit.add(points[-exact:], outputs[-exact:]))
-
-
-def _with_rare_classes_renewed(times: Floats, classes: Ints) -> Floats:
-    """Count the last labels of each rare class as recent. They are too few to outvote a change."""
-    lately, times = times.max(initial=0) - LATELY, times.copy()
-    for rare in np.flatnonzero(np.bincount(classes, times > lately) < RARE):
-        last = np.flatnonzero(classes == rare)[-RENEWED:]
-        times[last] = np.maximum(times[last], lately)
-    return times
