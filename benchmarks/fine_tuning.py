@@ -17,7 +17,7 @@ from streamal import ActiveLearner
 
 STREAMS = ("trec", "sst2", "llm_isear", "llm_banking77", "sms_spam")
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-GRADED, BATCH = 1000, 25
+GRADED, UNLABELED, BATCH = 1000, 2000, 25
 
 
 def split(folder, name, seed=0):
@@ -28,7 +28,8 @@ def split(folder, name, seed=0):
 
 def taught(rows, counts, settings):
     for count in counts:
-        learner = ActiveLearner(**settings)
+        learner = ActiveLearner(**settings, budget=0)
+        learner.observe(rows[["text"]][:UNLABELED])
         learner.teach(rows[["text"]][:count], list(rows["label"][:count]))
         yield count, learner
 

@@ -10,6 +10,7 @@ import time
 
 from streamal.config.log import LogSettings
 from streamal.config.settings import Settings
+from streamal.learning.threads import return_free_memory
 from streamal.messages import to_iso
 from streamal.service.service import Service
 from streamal.web import serve
@@ -33,7 +34,7 @@ def run_service(settings: Settings) -> None:
         trimmed_at = time.monotonic()
         while not signals and not service.wait(0.2):
             if time.monotonic() > trimmed_at + TRIM_SECONDS:
-                _return_free_memory()
+                return_free_memory()
                 trimmed_at = time.monotonic()
         logger.info("stopping")
     service.wait(0)
@@ -49,12 +50,6 @@ def _tune_interpreter() -> None:
         # Between trims, let each batch reuse the last one's pages rather than fault in new ones.
         mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(M_TRIM_THRESHOLD, 256 * 2**20)
-
-
-def _return_free_memory() -> None:
-    """glibc keeps what a refit has freed, so the process would creep up."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 # Log lines on standard error: JSON for machines, plain text for a terminal

@@ -1,5 +1,9 @@
-"""Keeps BLAS to one thread. On matrices this small, more take several times the CPU."""
+"""Keeps fitting to one BLAS thread, and gives its memory back.
 
+On matrices this small, more threads take several times the CPU.
+"""
+
+import ctypes
 import threading
 from contextlib import ContextDecorator
 from functools import cache
@@ -43,3 +47,9 @@ class _OneThread(ContextDecorator):
 
 
 one_thread = _OneThread()
+
+
+def return_free_memory() -> None:
+    """glibc keeps what a refit has freed, so the process would creep up."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

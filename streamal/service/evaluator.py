@@ -12,7 +12,7 @@ from typing import NamedTuple
 from streamal.learning.evaluation.current_model import Grades, grade
 from streamal.learning.evaluation.grading import FEWEST_GRADED
 from streamal.learning.evaluation.learning_curve import Curve
-from streamal.learning.fine_tuning.process import train_in_process
+from streamal.learning.fine_tuning.job import train_in_process
 from streamal.learning.fine_tuning.tuner import GROWTH
 from streamal.service.replica import Replica, Stopped
 from streamal.service.stored import stored_holdout

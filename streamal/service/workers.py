@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from streamal.config.rules import Rules
-from streamal.learning.fine_tuning.process import train_in_process
+from streamal.learning.fine_tuning.job import train_in_process
 from streamal.learning.threads import one_thread
 from streamal.service.decider import Decider
 from streamal.service.evaluator import Evaluator

@@ -10,8 +10,7 @@ from safetensors.numpy import load
 import streamal
 from streamal import ActiveLearner
 from streamal.errors import SettingsError
-from streamal.learning.fine_tuning.job import train_in_line
-from streamal.learning.fine_tuning.process import train_in_process
+from streamal.learning.fine_tuning.job import train_in_line, train_in_process
 from streamal.messages import Label
 from tests.support.tiny_encoder import middle_word, rows, taught, weights_in
 
@@ -161,5 +160,18 @@ def test_without_torch_the_extra_is_named(tuning, monkeypatch):
 def test_another_process_gives_the_same_weights(tuning, jobs, monkeypatch):
     learner_with(tuning, 30)
     monkeypatch.undo()  # the other process has the usual rate
-    monkeypatch.setattr("streamal.learning.fine_tuning.process.LOWEST_PRIORITY", os.nice(0))
+    monkeypatch.setattr("streamal.learning.fine_tuning.job.LOWEST_PRIORITY", os.nice(0))
     assert train_in_process(lambda: None, jobs[0]).weights == train_in_line(jobs[0]).weights
+
+
+def test_unlabeled_texts_place_the_classes_and_leave_the_weights_alone(tuning):
+    members = []
+    for start in (5000, 6000):
+        learner = ActiveLearner(**tuning, budget=0, classes=["low", "high", "unused"])
+        learner.observe(rows(400, start))
+        learner.learn(taught(300))
+        assert error(learner, middle_word) < 0.1
+        members.append(learner._loop.trainer.tuner.tuned.member)
+    assert members[0].weights == members[1].weights
+    assert not np.allclose(members[0].slopes, members[1].slopes)
+    assert members[0].forecast([row["text"] for row in rows(50, 7000)])[:, 2].max() < 1e-3

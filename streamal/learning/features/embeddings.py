@@ -104,6 +104,7 @@ class TextEncoder:
         self._session = onnxruntime.InferenceSession(
             graph, options, providers=["CPUExecutionProvider"]
         )
+        self._session._model_bytes = None  # or it would keep a second copy of the weights
         self._inputs = [entry.name for entry in self._session.get_inputs()]
         outputs = {entry.name: len(entry.shape) for entry in self._session.get_outputs()}
         known = ("sentence_embedding", "token_embeddings", "last_hidden_state")

@@ -16,6 +16,7 @@ from transformers.utils.logging import disable_progress_bar
 from streamal.learning.features.model_folder import find_model_files
 from streamal.learning.features.onnx_graph import signature, signatures
 from streamal.learning.fine_tuning.job import Job, Result
+from streamal.learning.models.batch.tuned import NEVER
 from streamal.terminal import console
 
 BATCH, RATE, HEAD_RATE, WARM_UP = 16, 1e-4, 1e-3, 0.1
@@ -25,6 +26,8 @@ SHOWINGS, MOST_EPOCHS, FEWEST_EPOCHS = 2000, 6, 3
 """A new text is shown so often that all texts would come to `SHOWINGS`, within these limits."""
 REHEARSAL = 1 / 3
 """A text that was learned before is shown this share as often."""
+MEAN_STEPS, LEAST_FIT = 5, 0.97
+"""Class means that get less than this share of the trained head's labels right are not used."""
 MOST_PARAMETERS, TOKENS_AT_ONCE = 22_000_000, 768
 """These bound the memory. A larger encoder has only its last layers trained."""
 
@@ -40,11 +43,7 @@ def train(job: Job) -> Result:
             torch.tensor(each, dtype=torch.float32, device=model.device)
             for each in (job.outputs, job.weights / job.weights.mean())
         )
-        vectors = torch.empty(len(outputs), _embed(model, job.tokens[:1]).shape[1]).to(outputs)
-        for rows in _parts(
-            job.tokens, np.argsort(list(map(len, job.tokens)), kind="stable").tolist()
-        ):
-            vectors[rows] = _embed(model, [job.tokens[row] for row in rows])
+        vectors = _embed_all(model, job.tokens)
         slopes, offsets = map(Parameter, _first_head(vectors, outputs, weights, job.activation))
     groups = [
         {"params": list(trained.values()), "lr": RATE},
@@ -57,21 +56,25 @@ def train(job: Job) -> Result:
     )
     title, is_hidden = f"Fine-tuning on {len(outputs):,} labels", not console.is_terminal
     for batch in track(batches, title, console=console, transient=True, disable=is_hidden):
-        optimiser.zero_grad()
         for rows in _parts(job.tokens, batch):
             scores = _embed(model, [job.tokens[row] for row in rows]) @ slopes
             losses = _losses(scores + offsets, outputs[rows], job.activation)
             torch.autograd.backward(losses @ weights[rows] / BATCH)
         optimiser.step()
+        optimiser.zero_grad()
         schedule.step()
-    with torch.no_grad():
-        arrays = slopes, offsets, _embed(model, job.tokens[:1])[0]
-        tensors = {name: each.cpu().contiguous() for name, each in trained.items()}
-        result = Result(save(tensors), *(each.detach().cpu().numpy() for each in arrays))
     optimiser.state.clear()
-    for each in model.parameters():  # reference cycles would keep them until a full collection
-        each.grad, each.data = None, each.new_empty(0)
-    return result
+    with torch.no_grad():
+        head: tuple[Tensor, Tensor] = slopes, offsets
+        if job.unlabeled:
+            known, others = (_embed_all(model, each) for each in (job.tokens, job.unlabeled))
+            placed = _nearest_means(known, outputs * weights[:, None], others, slopes)
+            is_right = [(known @ a + b).argmax(1) == outputs.argmax(1) for a, b in (placed, head)]
+            if is_right[0].sum() >= LEAST_FIT * is_right[1].sum():
+                head = placed
+        arrays = *head, _embed(model, job.tokens[:1])[0]
+        tensors = {name: each.cpu().contiguous() for name, each in trained.items()}
+        return Result(save(tensors), *(each.detach().cpu().numpy() for each in arrays))
 
 
 def _load(name: str) -> SentenceTransformer:
@@ -115,6 +118,12 @@ def _embed(model: SentenceTransformer, texts: Sequence[list[int]]) -> Tensor:
     return functional.normalize(vectors[:, : model.truncate_dim].float())
 
 
+def _embed_all(model: SentenceTransformer, texts: list[list[int]]) -> Tensor:
+    order = np.argsort(list(map(len, texts)), kind="stable")
+    parts = [_embed(model, [texts[row] for row in rows]) for rows in _parts(texts, order.tolist())]
+    return torch.cat(parts)[order.argsort().tolist()]
+
+
 def _has_bfloat16(device: torch.device) -> bool:
     """Where the hardware lacks it, it is far slower than single precision."""
     if device.type == "cuda":
@@ -133,6 +142,29 @@ def _first_head(
     slopes *= SHARPNESS / 4 if activation == "identity" else max(SHARPNESS, many)
     base = {"identity": usual, "softmax": (usual + 1e-4).log(), "sigmoid": usual.logit(1e-4)}
     return slopes, base[activation] - centre @ slopes
+
+
+def _nearest_means(
+    vectors: Tensor, members: Tensor, unlabeled: Tensor, slopes: Tensor
+) -> tuple[Tensor, Tensor]:
+    """A head by k-means, as sharp as the trained `slopes`.
+
+    Those suit the few texts that were learned, which now lie far out, and their chance counts.
+    """
+    is_known = members.any(0)
+    members, logits = members[:, is_known], unlabeled @ slopes[:, is_known]
+    sums, sizes = vectors.T @ members, members.sum(0)
+    means = sums / sizes
+    for _ in range(MEAN_STEPS):
+        scores = unlabeled @ means - means.square().sum(0) / 2
+        nearest = functional.one_hot(scores.argmax(1), len(sizes)).to(sums)
+        means = (sums + unlabeled.T @ nearest) / (sizes + nearest.sum(0))
+    spreads = [each.var(1, correction=0).mean() + 1e-9 for each in (logits, scores)]
+    sharpness = (spreads[0] / spreads[1]).sqrt()
+    slopes, offsets = torch.zeros_like(slopes), slopes.new_full(is_known.shape, NEVER)
+    slopes[:, is_known] = sharpness * (means - (centre := means.mean(1, keepdim=True)))
+    offsets[is_known] = sharpness * (centre.square().sum() - means.square().sum(0)) / 2
+    return slopes, offsets
 
 
 def _losses(scores: Tensor, outputs: Tensor, activation: str) -> Tensor:

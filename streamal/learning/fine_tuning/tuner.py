@@ -16,6 +16,7 @@ from streamal.config.learner import LearnerSettings
 from streamal.errors import SettingsError, StreamalError
 from streamal.learning.arrays import Floats
 from streamal.learning.features.embeddings import TextEncoder
+from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.model_folder import QUANTISED
 from streamal.learning.fine_tuning.job import Job, Train, train_in_line
 from streamal.learning.models.base import Refit
@@ -33,6 +34,8 @@ GROWTH, MOST_LABELS = 0.25, 4000
 """A round is due when the labels have grown by this share. It learns from at most so many."""
 FIRST_PART, BULK_SHARE = 2 / 3, 0.4
 """If more than `BULK_SHARE` of the labels are new, a round leaves some for the log to cover."""
+FEW_LABELS, UNLABELED = 600, 400
+"""A round on fewer labels of one class a row places the classes among so many unlabeled texts."""
 LOGGED, TRAINED_TOKENS = 2000, 128
 LEAST_AGREEMENT = 0.98
 """The cosine between a text's vector in training and in serving."""
@@ -157,13 +160,13 @@ def _next_round(
     task: Task,
     last: Tuned | None,
     train: Train,
-    snapshot: Callable[[], Labels],
+    snapshot: Callable[[], tuple[Labels, FeatureMatrix]],
     total: int,
     marks: set[int],
 ) -> Tuned:
     assert settings.text_encoder is not None
     name, prefix, likelihood = settings.text_encoder, settings.text_prefix, likelihood_of(task)
-    labels, last = snapshot(), last and last.aligned(task.classes)
+    (labels, unlabeled), last = snapshot(), last and last.aligned(task.classes)
     keys = hashes(texts_in(labels.features))
     is_new = ~np.isin(keys, last.learned if last else [])
     if is_new.mean() > BULK_SHARE:
@@ -179,9 +182,13 @@ def _next_round(
         learned, logged = np.union1d(learned, last.learned), np.r_[last.logged, keys[rows]]
         forecasts = join_widening([forecasts, last.forecasts, new])
     reader = last.member.encoder if last else TextEncoder(name, prefix)
-    tokens = [reader.ids(text, TRAINED_TOKENS) for text in texts]
+    most = UNLABELED if task.link == "softmax" and len(texts) < FEW_LABELS else 0
+    tokens, others = (
+        [reader.ids(text, TRAINED_TOKENS) for text in each]
+        for each in (texts, texts_in(unlabeled)[:most])
+    )
     encoding = likelihood.outputs(labels.targets)
-    data = tokens, encoding.encode(labels.targets, width), labels.weights, is_new.tolist()
+    data = tokens, encoding.encode(labels.targets, width), labels.weights, is_new.tolist(), others
     start, seed = last.member.weights if last else None, settings.seed + total
     result, (offset, factor) = train(Job(name, start, *data, task.link, seed)), encoding.unit
     head = factor * result.slopes.astype(float), offset + factor * result.offsets.astype(float)

@@ -102,14 +102,15 @@ class Stack(Model):
             self._tuned, self._weighed_with = tuned, None
             self._adopt((self._members, self._pool))
 
-    def snapshot(self, most: int) -> Callable[[], Labels]:
-        """Gives the work of choosing and weighing labels, in the order that backtests take."""
+    def snapshot(self, most: int) -> Callable[[], tuple[Labels, FeatureMatrix]]:
+        """Gives the work of choosing labels, in the order of backtests, and unlabeled rows."""
         parts, weighing, since = self._labels.parts, self._weighing, self._online.build.change_point
+        unlabeled = self._online.build.unlabeled
 
-        def chosen() -> Labels:
+        def chosen() -> tuple[Labels, FeatureMatrix]:
             labels = weighing(Labels.join(parts)).since(since)
             labels = labels[labels.choose(most)]
-            return labels[validation_order(labels)]
+            return labels[validation_order(labels)], unlabeled
 
         return chosen
 

@@ -22,7 +22,7 @@ LEAST_PROCESS_SHARE = 0.1
 """The process keeps this much of its weight, so that a new label always counts at once."""
 PRIOR_LABELS = 2.0
 """For values, the belief that one member alone is right is worth this many labels."""
-OTHERS_SHARE, TUNED_SHARE = 0.2, 0.5
+OTHERS_SHARE, TUNED_SHARE = 0.2, 0.7
 """The prior moves this much of the process's weight to the others, as averaging seldom hurts.
 
 The second holds for one class a row, if a fine-tuned encoder is among them.
