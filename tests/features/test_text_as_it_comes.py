@@ -185,3 +185,23 @@ def test_what_the_labels_showed_outlasts_a_new_field_unless_they_are_forgotten(a
     weights = inference.encoder.text_weights
     assert "comment" in weights
     assert (weights["bio"] > weights["text"]) != are_forgotten
+
+
+def test_a_table_beside_a_text_counts_once_the_labels_show_its_use():
+    rng = np.random.default_rng(0)
+    words = rng.choice([f"{rng.integers(2**24):x}" for _ in range(60)], (700, 8))
+    told, labels = tickets(700, lambda told, noise: told)
+    texts = [{"text": " ".join([text, *more])} for text, more in zip(told, words, strict=True)]
+    table = [
+        row | {"likes": rng.random(), "zone": rng.choice(list("abcd")), "vip": rng.random() < 0.5}
+        for row in texts
+    ]
+
+    def accuracy(rows, labels, count):
+        learner = ActiveLearner(budget=0)
+        learner.observe(rows)
+        learner.teach(rows[:count], labels[:count])
+        return np.mean(np.array(learner.predict(rows[100:]).values) == labels[100:])
+
+    assert accuracy(table, labels, 20) > accuracy(texts, labels, 20) - 0.02
+    assert accuracy(table, [row["zone"] for row in table], 20) > 0.98

@@ -193,7 +193,8 @@ def _data(
     ensemble: Ensemble, labels: Labels, online: Build | OtherModel, width: int
 ) -> TrainingSet:
     labels = replace(labels, features=labels.features.bare())
-    return TrainingSet(labels, ensemble.scale, ensemble.likelihood, width, online.unlabeled)
+    share = online.tuning.table_share(labels.features) if isinstance(online, Build) else 1.0
+    return TrainingSet(labels, ensemble.scale, ensemble.likelihood, width, online.unlabeled, share)
 
 
 def validation_order(labels: Labels) -> Ints:

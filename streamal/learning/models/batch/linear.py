@@ -72,7 +72,7 @@ def linear_model(data: TrainingSet, params: BatchParams, rng: np.random.Generato
     rarity = 1 + np.log((1 + len(labels)) / (1 + counts[kept]))
     vocabulary = Vocabulary(buckets[kept], rarity.astype(np.float32))
     factors = np.ones(sum(data.scale.widths), np.float32)
-    factors[: data.table_width] /= np.sqrt(max(data.table_width, 1))
+    factors[: data.table_width] = np.sqrt(data.table_share / max(data.table_width, 1))
     inputs = vstack([csr_array(block * factors) for _, block in data.blocks()], "csr")
     design: Any = hstack([vocabulary(labels.features), inputs], "csr")
     design.eliminate_zeros()
@@ -171,7 +171,8 @@ def naive_bayes(data: TrainingSet, unlabeled: Floats) -> NaiveBayes:
         model = _gaussians(
             both, np.concatenate([members, weight * model(unlabeled, FeatureMatrix())])
         )
-    return model
+    parts = model.weights, model.square_weights, model.offsets
+    return NaiveBayes(*(data.table_share * each for each in parts))
 
 
 def _gaussians(table: Floats, members: Floats) -> NaiveBayes:

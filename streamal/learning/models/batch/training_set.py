@@ -23,6 +23,8 @@ class TrainingSet:
     width: int
     """The number of outputs."""
     unlabeled: FeatureMatrix
+    table_share: float
+    """Far below 1 for numbers and categories that have shown no use beside a text."""
 
     @cached_property
     def encoding(self) -> Outputs:

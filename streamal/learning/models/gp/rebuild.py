@@ -15,8 +15,14 @@ from streamal.learning.models.gp.change_points import (
 )
 from streamal.learning.models.gp.kernel import Kernel, Points
 from streamal.learning.models.gp.posterior import Fit, PosteriorMean, PrevalenceCorrection
-from streamal.learning.models.gp.space import Located, Space
-from streamal.learning.models.gp.tuning import MACHINE_WEIGHTS, machine_weight, spread_over, tune
+from streamal.learning.models.gp.space import SIDE_SHARE, Located, Space, has_side_table
+from streamal.learning.models.gp.tuning import (
+    MACHINE_WEIGHTS,
+    machine_weight,
+    spread_over,
+    table_log_odds,
+    tune,
+)
 from streamal.learning.models.labels import Labels
 from streamal.learning.models.likelihoods import Likelihood
 from streamal.learning.models.links import Link
@@ -34,6 +40,8 @@ SURPLUS_LABELS = 8
 DOMINANT_SHARE = 0.9
 SAME_CHANGE = 20
 """A change point that moves by fewer ticks has only been placed better."""
+TABLE_LOG_ODDS = 1.0
+"""A table beside a text counts in full from these log-odds, until they fall below 0."""
 CALIBRATION_LABELS = 800
 UNLABELED_ROWS = 1000
 LIFESPANS = 4
@@ -54,6 +62,11 @@ class Tuning:
     fields_since: int = 0
     machine_weight: float = 1.0
     """Multiplies the weight of every machine's label."""
+    table_matters: bool = False
+    """Whether the labels have shown that of a table beside a text."""
+
+    def table_share(self, rows: FeatureMatrix) -> float:
+        return SIDE_SHARE if has_side_table(rows) and not self.table_matters else 1.0
 
 
 @dataclass(frozen=True)
@@ -135,18 +148,19 @@ class PosteriorRebuild:
         if weighing.machine_weight == MACHINE_WEIGHTS[-1] and not self.labels.is_machine.all():
             self.labels = self.labels.where(~self.labels.is_machine)
 
-    def _measure(self) -> None:
+    def _measure(self, *, anew: bool = False) -> None:
         tuning, labelled, size = self.tuning, self.labels.features, self.params.sample_size
         kernel, since = tuning.kernel, tuning.fields_since
         settled = min(tuning.measured_at - since, size)
         is_due = self.arrivals - tuning.measured_at > self.params.renewal * settled
-        if not (is_due or kernel.space.lacks_fields_of(labelled)):
+        if not (anew or is_due or kernel.space.lacks_fields_of(labelled)):
             return
         newest = labelled.take(slice(-max(size - len(self.sample), LABELS_IN_SPACE), None))
         rows = FeatureMatrix.join([self.sample, newest])
         if kernel.space.lacks_fields_of(rows):
             since = max(tuning.measured_at, self.arrivals - size)
-        kernel = Kernel(Space.fit(rows, self.rng), kernel.prior, kernel.state)
+        space = Space.fit(rows, self.rng, tuning.table_share(rows))
+        kernel = Kernel(space, kernel.prior, None if anew else kernel.state)
         self.tuning = replace(tuning, kernel=kernel, measured_at=self.arrivals, fields_since=since)
 
     def _tune(self) -> None:
@@ -163,8 +177,14 @@ class PosteriorRebuild:
             self._find_change()
         is_afresh = total - self.tuning.tuned_at > kept / 3
         labels = self.labels.since(self.tuning.change_point)
+        labels, mattered = labels[self._subset(labels)], self.tuning.table_matters
+        if has_side_table(labels.features):
+            odds = table_log_odds(self.tuning.kernel, *self._located(labels))
+            if mattered != (odds > (0 if mattered else TABLE_LOG_ODDS)):
+                self.tuning, is_afresh = replace(self.tuning, table_matters=not mattered), True
+                self._measure(anew=True)
         steps = params.first_tuning_steps if is_afresh else params.tuning_steps
-        kernel = tune(self.tuning.kernel, *self._located(labels[self._subset(labels)]), steps)
+        kernel = tune(self.tuning.kernel, *self._located(labels), steps)
         self.tuning = replace(self.tuning, kernel=kernel, tuned_at=total)
 
     def _weigh_machines(self) -> None:

@@ -14,6 +14,8 @@ from streamal.learning.models.neighbours import Nodes, distinct, orthonormal, pr
 TOKEN_WIDTH = 2048
 TOKENS_BESIDE_EMBEDDINGS = 0.3
 """The n-grams' share of the variance, against the embeddings', before labels say otherwise."""
+SIDE_SHARE, PROSE_TOKENS = 0.02, 25
+"""The share of a table beside texts of so many tokens (four words), unless labels show its use."""
 RADIAL_SIZE, LEAST_RADIAL_SPREAD = 0.7, 0.2
 """The distance from the centre tells usual rows from odd ones, and is scaled to this deviation."""
 KINDS = NUMBERS, CATEGORIES, TOKENS, EMBEDDINGS = range(4)
@@ -82,13 +84,14 @@ class Space:
     """A row's distance from the centre, less the first and times this, is one more coordinate."""
 
     @classmethod
-    def fit(cls, sample: FeatureMatrix, rng: np.random.Generator) -> "Space":
+    def fit(cls, sample: FeatureMatrix, rng: np.random.Generator, table: float = 1.0) -> "Space":
+        """`table` is the share of the variance for numbers and categories, against 1 for text."""
         scale = Scale.fit(sample, TOKEN_WIDTH, shrink=True)
         inputs, count = scale(sample), max(len(sample), 1)
         centre = inputs.sum(axis=0) / count
         inputs -= centre
         variances = np.einsum("ij,ij->j", inputs, inputs) / count
-        factors = _balance(np.repeat(KINDS, scale.widths), variances)
+        factors = _balance(np.repeat(KINDS, scale.widths), variances, table)
         inputs *= factors
         radii = _lengths(inputs) if len(inputs) else np.ones(1)
         radial = float(radii.mean()), RADIAL_SIZE / max(float(radii.std()), LEAST_RADIAL_SPREAD)
@@ -122,14 +125,26 @@ class Space:
         return lacks_tokens or self.scale.lacks_fields(rows.widths)
 
 
+def has_side_table(rows: FeatureMatrix) -> bool:
+    """Whether numbers or categories stand beside a text that is likelier to be the subject."""
+    is_prose = rows.tokens is not None and rows.tokens.nnz >= PROSE_TOKENS * len(rows)
+    return is_prose and any(rows.widths[:2])
+
+
+def rebalanced(located: Located, kinds: Ints, table: float) -> Located:
+    """As if in a space with this share for the table, and with no graph."""
+    factors = _balance(kinds, located.inputs.var(axis=0), table, least=1e-6)
+    return Located(located.inputs * factors, located.graph[:, :0], located.ticks)
+
+
 def _lengths(inputs: Floats) -> Floats:
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", inputs, inputs)))
 
 
-def _balance(kinds: Ints, variances: Floats) -> Floats:
+def _balance(kinds: Ints, variances: Floats, table: float, least: float = 0.5) -> Floats:
     """Give the table's fields one share of the total variance, and the text another."""
     parts = [
-        (kinds <= CATEGORIES, 1.0),
+        (kinds <= CATEGORIES, table),
         (kinds == TOKENS, TOKENS_BESIDE_EMBEDDINGS if EMBEDDINGS in kinds else 1.0),
         (kinds == EMBEDDINGS, 1.0),
     ]
@@ -137,7 +152,7 @@ def _balance(kinds: Ints, variances: Floats) -> Floats:
     total = sum(share for _, share in parts)
     factors = np.ones(len(variances), np.float32)
     for columns, share in parts:
-        factors[columns] = np.sqrt(share / total / max(variances[columns].sum(), 0.5))
+        factors[columns] = np.sqrt(share / total / max(variances[columns].sum(), least))
     return factors
 
 

@@ -21,7 +21,7 @@ from streamal.learning.models.gp.kernel import (
     inverted,
     whiten,
 )
-from streamal.learning.models.gp.space import KINDS, Located
+from streamal.learning.models.gp.space import KINDS, SIDE_SHARE, Located, rebalanced
 
 MAX_DEVIATIONS = 4.0
 FEW = 6
@@ -77,6 +77,18 @@ def tune(
         options={"maxfun": steps, "maxls": 5, "ftol": 1e-4},
     )
     return Kernel(kernel.space, kernel.prior, result.x)
+
+
+def table_log_odds(kernel: Kernel, located: Located, outputs: Floats) -> float:
+    """For a table that counts as much as the text beside it, against one that hardly counts."""
+    outputs, weight = contrasts(outputs)
+    if len(outputs) < 3 or not outputs.size:
+        return 0.0
+    plain, kinds = Kernel(kernel.space, kernel.prior), kernel.space.kinds
+    aside, equal = (
+        misfit(plain, rebalanced(located, kinds, share), outputs)[0] for share in (SIDE_SHARE, 1)
+    )
+    return weight * (aside - equal)
 
 
 def machine_weight(kernel: Kernel, points: Points, outputs: Floats, some: int, of: int) -> float:
