@@ -204,7 +204,7 @@ class KafkaMember(Member):
                 session_timeout_ms=10_000,  # how long the partitions of a killed replica wait
                 heartbeat_interval_ms=1000,
                 metadata_max_age_ms=30_000,
-                max_partition_fetch_bytes=512 * 1024,
+                max_partition_fetch_bytes=4 * 2**20,
             )
         self._positions = {}
         self._consumer.subscribe([self._settings.examples_topic], listener=self._listener)
