@@ -27,7 +27,7 @@ QUIET_SECONDS, LONGEST_WAIT = 0.5, 10.0
 """Corrections come in runs, so a rebuild waits for a pause in them, but not for ever."""
 MOST_OVERRIDDEN = 0.1
 """A person's label is learned on top of a machine's. Past this share of them, a rebuild starts."""
-FITTING_SHARE = 1 / 6
+FITTING_SHARE = 0.1
 """The share of the time that fitting gets while the stream is behind."""
 USUAL_STEP_SECONDS = 0.5
 PAUSE_SECONDS = 2.0
