@@ -23,6 +23,7 @@ TOPICS = {
     "queries": (1, {"cleanup.policy": "compact"}),
     "labels": (1, {"retention.ms": "-1"}),
     "predictions": (1, {}),
+    "decisions": (1, {}),
 }
 
 
@@ -58,8 +59,9 @@ class Stage:
     def topic(self, name: str) -> str:
         return f"{self.prefix}.{name}"
 
-    def service(self, folder: Path, predictions: bool = False, **settings) -> Service:
-        names = [name for name in TOPICS if predictions or name != "predictions"]
+    def service(self, folder: Path, output: str | None = None, **settings) -> Service:
+        """`output` is "predictions" or "decisions", if either is to be published."""
+        names = filter(None, ["examples", "queries", "labels", output])
         topics = {f"{name}_topic": self.topic(name) for name in names}
         return Service(folder, brokers=self.brokers, group=self.prefix, **topics | settings)
 

@@ -27,14 +27,15 @@ from scripts.processes import Process, free_port, wait_until
 from tests.support import Cluster
 
 SIDES = {
-    "streamal": ("streamal", 1, False),
-    "kafka-python loop": ("kafka-python", 1, False),
-    "confluent-kafka loop": ("confluent-kafka", 1, False),
-    "streamal, two replicas": ("streamal", 2, False),
-    "streamal, slow labelers": ("streamal", 1, False),
-    "kafka-python loop, slow labelers": ("kafka-python", 1, False),
-    "streamal, predictions": ("streamal", 1, True),
-    "kafka-python loop, predictions": ("kafka-python", 1, True),
+    "streamal": ("streamal", 1, None),
+    "kafka-python loop": ("kafka-python", 1, None),
+    "confluent-kafka loop": ("confluent-kafka", 1, None),
+    "streamal, two replicas": ("streamal", 2, None),
+    "streamal, slow labelers": ("streamal", 1, None),
+    "kafka-python loop, slow labelers": ("kafka-python", 1, None),
+    "streamal, predictions": ("streamal", 1, "predictions"),
+    "streamal, decisions": ("streamal", 1, "decisions"),
+    "kafka-python loop, predictions": ("kafka-python", 1, "predictions"),
 }
 PAIRS = [
     (0.05, "kafka-python loop", "streamal"),
@@ -42,6 +43,7 @@ PAIRS = [
     (0.05, "kafka-python loop, predictions", "streamal, predictions"),
     (0.001, "kafka-python loop", "streamal"),
     (0.001, "kafka-python loop, predictions", "streamal, predictions"),
+    (0.001, "kafka-python loop, predictions", "streamal, decisions"),
     (0.001, "confluent-kafka loop", "streamal"),
     (0.001, "streamal, two replicas", "streamal"),
 ]
@@ -52,14 +54,14 @@ SLOW_ANSWERS = 20
 CPU = "CPU µs/example"
 
 
-def launch(stage: Stage, folder: Path, kind: str, predictions: bool, budget: float):
+def launch(stage: Stage, folder: Path, kind: str, output: str | None, budget: float):
     """Give the process, once it has learned the warm labels, and a client for its metrics."""
     if kind == "streamal":
-        process = stage.service(folder, predictions, budget=budget).start()
+        process = stage.service(folder, output, budget=budget).start()
         return process, process.http
     folder.mkdir()
     port = free_port()
-    arguments = [kind, stage.brokers, stage.prefix, port, budget, *["--predictions"] * predictions]
+    arguments = [kind, stage.brokers, stage.prefix, port, budget, *["--predictions"] * bool(output)]
     process = Process([sys.executable, hand_loop.__file__, *map(str, arguments)], folder / "log")
     process.launch()
     http = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False)
@@ -68,14 +70,14 @@ def launch(stage: Stage, folder: Path, kind: str, predictions: bool, budget: flo
 
 
 def measure(brokers: str, stream: Stream, side: str, budget: float) -> dict:
-    (kind, replicas, predictions), count = SIDES[side], len(stream.examples)
+    (kind, replicas, output), count = SIDES[side], len(stream.examples)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         rate = SLOW_ANSWERS if side.endswith("slow labelers") else math.inf
         stage = stack.enter_context(Stage(brokers, stream, rate))
         processes, clients = [], []
         for replica in range(replicas):
-            process, http = launch(stage, folder / str(replica), kind, predictions, budget)
+            process, http = launch(stage, folder / str(replica), kind, output, budget)
             stack.callback(process.kill)
             processes.append(process)
             clients.append(http)
@@ -103,7 +105,7 @@ def measure(brokers: str, stream: Stream, side: str, budget: float) -> dict:
             "examples/s": count / seconds,
             "peak MB": max(map(peak_megabytes, processes)),
             "labels": len(stage.asked),
-            "accuracy %": 100 * stage.accuracy() if predictions else None,
+            "accuracy %": 100 * stage.accuracy() if output == "predictions" else None,
         }
 
 

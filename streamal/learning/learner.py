@@ -23,6 +23,7 @@ from streamal.learning.novel_share import NoveltyReport
 from streamal.learning.pipeline import Pipeline
 from streamal.learning.predictions import Predictions
 from streamal.learning.tasks import Task
+from streamal.learning.threads import one_thread
 from streamal.messages import Label, LabelValue, Query, Source
 
 WAITING_PER_OPEN = 10
@@ -58,6 +59,7 @@ class ActiveLearner:
 
     # Examples
 
+    @one_thread
     def observe(
         self,
         examples: Examples,

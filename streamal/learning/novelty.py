@@ -207,6 +207,8 @@ class NoveltyTrainer:
         self._newer, self._lots, self._rows, self._labels = FeatureMatrix(), np.empty(0), 0.0, 0
         self._targets: Floats = np.empty((0, 0))
         self._predicted: Floats = np.empty(0)
+        self._unnoted: list[Floats] = []
+        """Single rows are gathered, as an update is slow beside their prediction."""
 
     def observe(self, rows: FeatureMatrix) -> None:
         """See unlabeled rows."""
@@ -217,11 +219,13 @@ class NoveltyTrainer:
     def note_probabilities(self, probabilities: Floats | None) -> None:
         """Picked labels overstate a rare class, so the shares follow the stream's predictions."""
         if probabilities is not None and probabilities.size and self.current.base:
-            totals = np.ones((1, len(probabilities))) @ probabilities
-            if np.isfinite(totals).all():
-                fading = np.exp(-len(probabilities) / SHARES_OVER)
+            self._unnoted.append(probabilities)
+        if sum(map(len, self._unnoted)) >= FEW_ROWS:
+            shares, self._unnoted = _stacked(*self._unnoted), []
+            if np.isfinite(totals := np.ones((1, len(shares))) @ shares).all():
+                fading = np.exp(-len(shares) / SHARES_OVER)
                 self._predicted = _stacked(self._predicted[None] * fading, totals).sum(axis=0)
-                self._rows = self._rows * fading + len(probabilities)
+                self._rows = self._rows * fading + len(shares)
                 self._update()
 
     def learn(self, ids: Sequence[str], rows: FeatureMatrix, targets: Floats) -> None:

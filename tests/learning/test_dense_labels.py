@@ -29,10 +29,11 @@ def right(replica, rows):
     return np.mean(np.array(replica.loop.predict(examples, None).values) == np.array(truths))
 
 
-def test_in_a_backlog_fitting_takes_a_sixth_of_the_time_and_then_catches_up():
+def test_in_a_backlog_fitting_takes_a_tenth_of_the_time_and_then_catches_up():
     rows, unseen = blobs(12_000), blobs(1000, seed=1)
     (live, usual), (behind, fewer) = (drain(rows, is_backlog=each) for each in (False, True))
-    assert 1 / 8 < fewer / (fewer + 60) < 1 / 5 < usual / (usual + 60)
+    assert 1 / 13 < fewer / (fewer + 60) < 1 / 8
+    assert usual / (usual + 60) > 1 / 5
     behind.clock.now += 2
     behind.work()
     assert behind.stats.labels_learned == live.stats.labels_learned == 1200

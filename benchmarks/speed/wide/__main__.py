@@ -17,6 +17,7 @@ TABLES = {
     "strategies": (streams.strategies, 3000),
     "commands": (commands.table, 10_000),
     "labels": (labels.table, 10_000),
+    "fine-tuning": (labels.fine_tuning, 100),
 }
 """Each with its usual size, in rows."""
 

@@ -3,6 +3,7 @@
 A command's figure includes its start-up, and the work that it gives the service.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +12,12 @@ from benchmarks.speed.streams import Stream
 from benchmarks.speed.timing import command, scratch, write
 from benchmarks.speed.wide import shapes
 from benchmarks.speed.wide.lines import Lines, Wanted, side_by_side
+from streamal import ActiveLearner
+from streamal.messages import Label
 from tests.support import Cluster, Service
 
 BUDGET = 0.001
+REQUESTS = 100
 
 
 def embedded(folder: Path, stream: Stream) -> dict[str, float]:
@@ -27,14 +31,32 @@ def embedded(folder: Path, stream: Stream) -> dict[str, float]:
             before = cpu_seconds(service)
             own = command(name, *arguments, "--url", service.url)
             seconds[f"`{name} --url`"] = own + cpu_seconds(service) - before
+        for name, request in {
+            "`/v1/search`": lambda x: service.http.get("/v1/search", params={"q": x["id"]}),
+            "`/v1/explain`": lambda x: service.http.post("/v1/explain", json=x),
+        }.items():
+            before = cpu_seconds(service)
+            for example in stream.examples[:REQUESTS]:
+                request(example).raise_for_status()
+            seconds[f"{name}, {REQUESTS} requests"] = cpu_seconds(service) - before
         service.stop()
     state = "--state-dir", service.state_dir
     return seconds | {
         "`save --state-dir`": command("save", model, *state),
         "`predict`": command("predict", model, rows),
+        "`compare`": command("compare", *_earlier_models(folder, stream), *state),
         "`evaluate`": command("evaluate", *state),
         "`export`": command("export", *state),
     }
+
+
+def _earlier_models(folder: Path, stream: Stream) -> Iterator[Path]:
+    """They have learned none of the stream's labels, so all of those can grade them."""
+    for count in (100, len(stream.warm)):
+        learner = ActiveLearner()
+        learner.learn(Label(**each) for each in stream.warm[:count])
+        learner.save(path := folder / f"model-{count}")
+        yield path
 
 
 def kafka(folder: Path, stream: Stream) -> dict[str, float]:

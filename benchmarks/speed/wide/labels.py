@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 import streamal
+from benchmarks.label_efficiency import ENCODER
 from benchmarks.speed import library
 from benchmarks.speed.timing import scratch
 from benchmarks.speed.wide import shapes
@@ -32,6 +33,20 @@ def methods(shape: str, count: int) -> dict[str, float]:
             work()
             seconds[f"{shape}, {name}"] = time.process_time() - began
     return seconds
+
+
+def fine_tuning(sizes: list[int], wanted: Wanted) -> Lines:
+    """It needs the extra `tune`."""
+    for name, fine_tune in {"frozen": False, "with `fine_tune`": True}.items():
+        if wanted(line := f"`teach` of texts to an encoder, {name}, s"):
+            yield line, [_teach_texts(size, fine_tune) for size in sizes]
+
+
+def _teach_texts(count: int, fine_tune: bool) -> float:
+    stream, began = shapes.make("text of 25 words", count), time.process_time()
+    learner = streamal.ActiveLearner(text_encoder=ENCODER, fine_tune=fine_tune)
+    learner.teach(stream.examples, stream.truths)
+    return time.process_time() - began
 
 
 def table(sizes: list[int], wanted: Wanted) -> Lines:

@@ -21,6 +21,10 @@ Cases = dict[str, tuple[str, dict]]
 CASES: Cases = {shape: (shape, {}) for shape in shapes.SHAPES}
 CASES["a budget of 5%"] = PLAIN, {"budget": 0.05}
 KEEPING: Cases = {"`keep_examples`": (PLAIN, {"keep_examples": "1h"})}
+PUBLISHING: Cases = {
+    "predictions": (PLAIN, {"output": "predictions"}),
+    "decisions, with `max_error`": (PLAIN, {"output": "decisions", "max_error": 0.05}),
+}
 SINGLY: Cases = {"one at a time, a tenth as many": (PLAIN, {"batch": 1})}
 
 
@@ -79,7 +83,8 @@ def in_simulate(sizes: list[int], wanted: Wanted) -> Lines:
 
 def on_kafka(sizes: list[int], wanted: Wanted) -> Lines:
     with Cluster(1) as cluster:
-        yield from _lines(partial(through_kafka, cluster.brokers), CASES | KEEPING, sizes, wanted)
+        cases = CASES | KEEPING | PUBLISHING
+        yield from _lines(partial(through_kafka, cluster.brokers), cases, sizes, wanted)
 
 
 def over_http(sizes: list[int], wanted: Wanted) -> Lines:

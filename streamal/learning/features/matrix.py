@@ -1,7 +1,8 @@
 """A batch of examples as arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -87,7 +88,7 @@ class FeatureMatrix:
 
     def bare(self) -> "FeatureMatrix":
         """Without the examples, which can be large. This is what a model keeps."""
-        return replace(self, examples=()) if len(self.examples) else self
+        return FeatureMatrix((), *_COLUMNS(self)) if len(self.examples) else self
 
     def take(self, rows: Ints | slice) -> "FeatureMatrix":
         chosen = np.arange(len(self))[rows].tolist() if len(self.examples) or self.texts else []
@@ -129,6 +130,9 @@ class FeatureMatrix:
         if self.embeddings is None:
             return np.zeros((len(self), width), np.float32)
         return _to_width(self.embeddings, width, 0)
+
+
+_COLUMNS = attrgetter(*(each.name for each in fields(FeatureMatrix)[1:]))
 
 
 def _to_width(values: Array, width: int, missing: float) -> Array:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,13 +14,16 @@ class AuditDraw:
 
     def __init__(self, seed: int) -> None:
         self._rng = np.random.default_rng([seed, 1])
-        self._salt = np.uint32(self._rng.integers(2**32))
+        self._salt = int(self._rng.integers(2**32))
 
     def __call__(self, ids: Sequence[str | None]) -> Floats:
         if not all(ids):
             return self._rng.random(len(ids))
         encoded = map(str.encode, cast(Sequence[str], ids))
-        hashes = np.fromiter(map(zlib.crc32, encoded), np.uint32, len(ids)) ^ self._salt
+        sums = map(zlib.crc32, encoded)
+        # An array costs more than it saves for one id.
+        hashes: Any = next(sums) if len(ids) == 1 else np.fromiter(sums, np.uint32, len(ids))
+        hashes ^= self._salt
         for multiplier in (0x85EBCA6B, 0xC2B2AE35):  # a CRC alone keeps the pattern of serial ids
-            hashes = (hashes ^ (hashes >> 15)) * np.uint32(multiplier)
-        return hashes / 2.0**32
+            hashes = (hashes ^ (hashes >> 15)) * multiplier & 0xFFFFFFFF
+        return np.array(hashes / 2.0**32, ndmin=1)

@@ -159,7 +159,7 @@ class Selector:
         chances = np.minimum(mean * served.audit_weights[start : start + len(batch)], 1)
         if not mean:
             return
-        for row in np.flatnonzero((draws := self._draw(batch.ids)) < chances).tolist():
+        for row in ((draws := self._draw(batch.ids)) < chances).nonzero()[0].tolist():
             audit = served.audit(start + row, chances[row], draws[row])
             self._audits.append((batch.candidate(row, round.pipeline.encoder), audit))
 
@@ -180,8 +180,7 @@ class Selector:
         horizon = params.rate_horizon if self._is_rate else params.shortest_horizon
         oldest = batch.position + len(batch) - horizon
         wait = params.search_horizon if self._strategy.is_search else params.horizon
-        least_earned = budget.earned - max(wait, budget.credit)
-        self._shortlist.keep(lambda each: each.position >= oldest or each.earned > least_earned)
+        self._shortlist.expire(oldest, budget.earned - max(wait, budget.credit))
         capacity = max(horizon, self._breadth(budget.credit))
         if not (self._is_rate or self._may_examine(budget.credit)):
             capacity = math.ceil(max(budget.credit, 0) + BANK)

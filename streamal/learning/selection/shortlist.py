@@ -1,5 +1,6 @@
 """Examples as the selector sees them, and the best of the recent ones."""
 
+from bisect import bisect_left, insort
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
@@ -84,31 +85,34 @@ class Shortlist:
     def keep(self, wanted: Callable[[Candidate], bool]) -> None:
         self._ranked = list(filter(wanted, self._ranked))
 
+    def expire(self, position: int, earned: float) -> None:
+        """Drop those that came both before this position and before so much was earned."""
+        self._ranked = [c for c in self._ranked if c.position >= position or c.earned > earned]
+
     def offer(
         self, screens: Floats, capacity: int, candidate: Callable[[int], Candidate | None]
     ) -> None:
         """Admit the rows that rank within `capacity`. `candidate` builds one, or turns it down."""
-        is_full = len(self._ranked) >= capacity
-        rows = np.flatnonzero(
-            screens >= (self._ranked[capacity - 1].screen if is_full else -np.inf)
-        )
-        if not len(rows):
+        ranked = self._ranked
+        least = ranked[capacity - 1].screen if len(ranked) >= capacity else -np.inf
+        if not len(rows := (screens >= least).nonzero()[0]):
             return
-        rows = self._rng.permutation(rows)
-        held = {each.identity for each in self._ranked}
+        if len(rows) > 1:
+            rows = self._rng.permutation(rows)
+            rows = rows[np.argsort(-screens[rows])]
+        held = {each.identity for each in ranked}
         admitted: list[Candidate] = []
-        rows = rows[np.argsort(-screens[rows])]
-        # Building one is slow, so stop where the list's own better entries would fill it.
-        ahead = np.searchsorted([-each.screen for each in self._ranked], -screens[rows])
-        for row, better in zip(rows.tolist(), ahead.tolist(), strict=True):
-            if len(admitted) + better >= capacity:
+        for row in rows.tolist():
+            # Building one is slow, so stop where the list's own better entries would fill it.
+            if len(admitted) + bisect_left(ranked, (-screens.item(row),), key=_rank) >= capacity:
                 break
             if (new := candidate(row)) is not None and new.identity not in held:
                 held.add(new.identity)
                 admitted.append(new)
-        for new, lot in zip(admitted, self._rng.random(len(admitted)).tolist(), strict=True):
-            new.lot = lot
-        self._ranked = sorted(admitted + self._ranked, key=_rank)[:capacity]
+        for new in admitted:
+            new.lot = self._rng.random()
+            insort(ranked, new, key=_rank)
+        del ranked[capacity:]
 
 
 def _rank(candidate: Candidate) -> tuple[float, float]:
