@@ -1,12 +1,13 @@
 """The accuracy of a cascade's decisions, on real language models' recorded answers.
 
-    python -m benchmarks.cascade DATA_FOLDER [STREAM...] [--fine-tune]
+    python -m benchmarks.cascade DATA_FOLDER [STREAM...] [--calls SHARE...] [--people SHARE]
+        [--fine-tune]
 
 Each stream has the columns `text`, `label` and `llm`. streamal knows the classes' names, and an
 answer comes 20 rows after it was asked for.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,6 @@ from streamal.learning.evaluation.cascade import CascadeSimulation
 
 STREAMS = ("llm_banking77", "llm_isear")
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-RUNS = (("10%", "0%"), ("15%", "0%"), ("25%", "0%"), ("33%", "2%"))
 DELAY = 20
 
 
@@ -28,23 +28,24 @@ def decisions(frame, calls, people, **settings):
     return simulation.decisions()
 
 
-def main(folder, *streams, fine_tune=False):
-    print("| Stream | Calls | People | Right | The language model alone |")
-    print("|---|--:|--:|--:|--:|")
-    for name in streams or STREAMS:
-        frame = pd.read_csv(Path(folder) / f"{name}.csv.gz", dtype=str, keep_default_na=False)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("streams", nargs="*", default=STREAMS)
+    parser.add_argument("--calls", nargs="+", default=["10%", "15%", "25%"])
+    parser.add_argument("--people", default="0%")
+    parser.add_argument("--fine-tune", action="store_true")
+    given = parser.parse_args()
+    print("| Stream | Calls | People | Right | The language model alone |\n|---|--:|--:|--:|--:|")
+    for name in given.streams:
+        frame = pd.read_csv(given.folder / f"{name}.csv.gz", dtype=str, keep_default_na=False)
         alone = np.mean(frame["llm"] == frame["label"])
-        for calls, people in RUNS:
-            found = decisions(frame, calls, people, fine_tune=fine_tune)
-            shares = (
-                found["calls"] / len(frame),
-                found["shares"]["person"],
-                found["accuracy"],
-                alone,
-            )
-            print(f"| {name} | {' | '.join(f'{each:.1%}' for each in shares)} |", flush=True)
+        for calls in given.calls:
+            found = decisions(frame, calls, given.people, fine_tune=given.fine_tune)
+            spent = found["calls"] / len(frame), found["shares"]["person"]
+            cells = (f"{each:.1%}" for each in (*spent, found["accuracy"], alone))
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    arguments = [each for each in sys.argv[1:] if each != "--fine-tune"]
-    main(*arguments, fine_tune="--fine-tune" in sys.argv)
+    main()

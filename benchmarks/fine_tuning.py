@@ -2,8 +2,9 @@
 
     python -m benchmarks.fine_tuning DATA_FOLDER [STREAM ...] [--labels N ...] [--budget SHARE]
 
-The rows are shuffled, and the last 1,000 grade. The first so many are taught at once or, with
-`--budget`, the others are a stream whose queries are answered until there are so many labels.
+The rows are shuffled, and the last 1,000 grade. The first 2,000 are seen unlabeled, and so many of
+them are taught at once. With `--budget`, the rows are a stream whose queries are answered until
+there are so many labels.
 """
 
 import argparse

@@ -53,7 +53,7 @@ class Encoder:
         self._id_field, self._keeps_texts = settings.id_field, settings.fine_tune
         self._roles = roles or Roles(settings)
         name = settings.text_encoder
-        self._text_encoder = (
+        self.text_encoder = (
             TextEncoder(name, settings.text_prefix, not is_format_1) if name else None
         )
         for field in settings.field_encoders:
@@ -127,8 +127,8 @@ class Encoder:
         if not self._embedding_width:
             return None
         columns: list[list[Any]] = []
-        if self._text_encoder:
-            columns.append([self._text_encoder.key(text).hex() for text in self.texts(examples)])
+        if self.text_encoder:
+            columns.append([self.text_encoder.key(text).hex() for text in self.texts(examples)])
         columns += [self.values(each.field, examples) for each in self.encoded]
         functions = [(each.path, each.width) for each in self.encoded]
         return [fingerprint((functions, parts)) for parts in zip(*columns, strict=True)]
@@ -226,20 +226,20 @@ class Encoder:
 
         Its inner layers come last.
         """
-        text = self._text_encoder.width + self._inner_width if self._text_encoder else 0
+        text = self.text_encoder.width + self._inner_width if self.text_encoder else 0
         others = sum(each.width or 0 for each in self.encoded)
         return text + others if others or self.layout.has_text else 0
 
     @property
     def _inner_width(self) -> int:
-        return self._text_encoder.inner_width if self._text_encoder else 0
+        return self.text_encoder.inner_width if self.text_encoder else 0
 
     def _embeddings(self, examples: Sequence[Example], texts: Texts | None = None) -> Floats:
         parts = [each.embed(self.values(each.field, examples)) for each in self.encoded]
-        if self._text_encoder:
+        if self.text_encoder:
             texts = self._texts(self.read(examples)) if texts is None else texts
-            vectors = self._text_encoder.embed_with_layers(self._joined(texts, len(examples)))
-            own, inner = np.split(vectors, [self._text_encoder.width], axis=1)
+            vectors = self.text_encoder.embed_with_layers(self._joined(texts, len(examples)))
+            own, inner = np.split(vectors, [self.text_encoder.width], axis=1)
             parts = [own, *parts, inner]
         return np.concatenate(parts, axis=1)
 

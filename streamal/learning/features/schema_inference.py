@@ -201,7 +201,7 @@ class SchemaInference:
         if weights and len(rows := self._leaks.rows[-MOST_LABELS:]) >= FEWEST_LABELS:
             examples, labels = zip(*rows, strict=True)
             texts = texts_of(self.encoder.layout.read(examples).texts)
-            weights = learned_weights(texts, labels, weights, before)
+            weights = learned_weights(texts, labels, weights, before, self.encoder.text_encoder)
         if weights != before:
             self._schema.revision += bool(before)
             self.encoder = self.encoder.with_text_weights(weights, self._schema.revision)

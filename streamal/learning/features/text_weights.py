@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from streamal.learning.arrays import Floats
+from streamal.learning.features.embeddings import TextEncoder
 from streamal.learning.features.ngrams import Columns, count_tokens
 from streamal.learning.features.texts import SAID, Text, is_plain, read_text, shortened
 from streamal.messages import Target
@@ -21,6 +22,8 @@ LEVELS = (0.0, 0.25, 1.0)
 FEWEST_LABELS, MOST_LABELS, MOST_TEXTS = 6, 300, 12
 STEP_COST, CHANGE_COST = 0.5, 0.3
 """The log likelihood that a weight must gain for each level from its first, and for any change."""
+EMBEDDED_LABELS, EMBEDDED_LENGTH = 60, 200
+"""An encoder needs half the labels to tell texts apart, but is slow, so it reads only so much."""
 RARE = 0.02
 NOISES = np.array([0.05, 0.2, 0.8, 3.2])
 TEXT_NAMES = {*SAID, "description", "review", "sentence", "query", "tweet", "post", "transcript"}
@@ -57,39 +60,53 @@ def first_weights(recurrences: Mapping[str, float]) -> dict[str, float]:
 
     Each name comes with the chance that a word of one value is in another. It is low for names.
     """
-
-    def rank(name: str) -> int:
-        words = [word.removesuffix("s") for word in name_words(name)]
-        is_side = not _SIDE_NAMES.isdisjoint(words) and words[-1] not in SAID
-        is_main = not is_side and not _MAIN_NAMES.isdisjoint(words[-1:])
-        is_side |= not is_main and recurrences[name] < min(RARE, max(recurrences.values()) / 3)
-        return -2 if name.endswith(_ASIDES) else is_main - is_side
-
-    ranks = {name: rank(name) for name in sorted(recurrences)}
+    least = min(RARE, max(recurrences.values(), default=0) / 3)
+    ranks = {name: _rank(name) or -(each < least) for name, each in sorted(recurrences.items())}
     return {name: float(at == max(ranks.values())) for name, at in ranks.items()}
 
 
+def _rank(name: str) -> int:
+    """Above 0 if the name is one for content, and below if it is one for something else."""
+    words = [word.removesuffix("s") for word in name_words(name)]
+    if name.endswith(_ASIDES):
+        return -2
+    if not _SIDE_NAMES.isdisjoint(words) and words[-1] not in SAID:
+        return -1
+    return int(not _MAIN_NAMES.isdisjoint(words[-1:]))
+
+
 def learned_weights(
-    texts: Texts, targets: Sequence[Target], first: Weights, weights: Weights
+    texts: Texts,
+    targets: Sequence[Target],
+    first: Weights,
+    weights: Weights,
+    encoder: TextEncoder | None,
 ) -> Weights:
     """The levels under which a linear model finds the labels likeliest, a text at a time."""
     outputs = _outputs(targets)
     names = sorted(texts, key=lambda name: -first.get(name, 0))[:MOST_TEXTS]
     if len(names) < 2 or not outputs.size:
         return first
-    products = np.array([_products(texts[name]) for name in names])
+    views = [(np.array([_products(texts[name]) for name in names]), outputs)]
     usual, now = (
         np.searchsorted(LEVELS, [each.get(n, 0) for n in names]) for each in (first, weights)
     )
+    # Where names leave it open which text is the content, any of those may drop out at no cost.
+    is_open = np.count_nonzero(usual) > 1 and _rank(names[0]) < 1
+    if is_open and encoder and (latest := _outputs(targets[-EMBEDDED_LABELS:])).size:
+        starts = [[each[:EMBEDDED_LENGTH] for each in texts[n][-EMBEDDED_LABELS:]] for n in names]
+        views.append((np.array([each @ each.T for each in map(encoder.embed, starts)]), latest))
     tried: dict[bytes, float] = {}
 
     def merit(levels: Any) -> float:
         if levels.max() < len(LEVELS) - 1:
             return -np.inf
         if (key := levels.tobytes()) not in tried:
-            cost = STEP_COST * np.linalg.norm(levels - usual) + CHANGE_COST * (levels != now).any()
-            kernel = np.tensordot(np.take(LEVELS, levels), products, 1)
-            tried[key] = _log_likelihood(kernel, outputs) - cost
+            steps = np.maximum(levels - usual, 0) if is_open else levels - usual
+            cost = STEP_COST * np.linalg.norm(steps) + CHANGE_COST * (levels != now).any()
+            shares = np.take(LEVELS, levels)
+            fit = sum(_log_likelihood(np.tensordot(shares, each, 1), to) for each, to in views)
+            tried[key] = fit - cost
         return tried[key]
 
     alone = (len(LEVELS) - 1) * np.eye(len(names), dtype=int)
