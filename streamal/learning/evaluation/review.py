@@ -18,8 +18,8 @@ from streamal.learning.tasks import Task, build_task
 from streamal.messages import Query, Target
 
 FOLDS = 5
-MOST_LEARNED = 8000
-"""Where folds would learn far more labels, two models of this many predict all the others."""
+MOST_LEARNED = 16_000
+"""By all folds together. So they are fewer as labels grow, until two models predict all others."""
 CLEAR_MARGIN = 1 / 3
 """A label that is this much less likely than another is left out of the second round."""
 PLACE = "(place in the stream)"
@@ -108,9 +108,8 @@ class LabelReview:
         view = partial(_without_drift, self._times)
         holdout = replace(holdout, settings=settings, view=view, recent=())
         if is_due or self._pipeline is None:
-            learned, count = (
-                (ids, FOLDS) if len(ids) < 2 * MOST_LEARNED else (ids[: 2 * MOST_LEARNED], 2)
-            )
+            learned = ids[:MOST_LEARNED]
+            count = min(1 + MOST_LEARNED // max(len(learned), 1), FOLDS)
             folds = [learned[fold::count] for fold in range(min(count, len(ids)))]
             self._cross_validate(holdout, learned, folds, set())
             # Wrong labels that lie close together hide each other, so fit again without them.

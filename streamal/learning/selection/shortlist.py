@@ -104,7 +104,8 @@ class Shortlist:
         admitted: list[Candidate] = []
         for row in rows.tolist():
             # Building one is slow, so stop where the list's own better entries would fill it.
-            if len(admitted) + bisect_left(ranked, (-screens.item(row),), key=_rank) >= capacity:
+            better = bisect_left(ranked, (-screens.item(row), -np.inf), key=_rank)
+            if len(admitted) + better >= capacity:
                 break
             if (new := candidate(row)) is not None and new.identity not in held:
                 held.add(new.identity)

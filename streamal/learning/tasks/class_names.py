@@ -41,6 +41,7 @@ def _is_visible(character: str) -> bool:
     return character.isspace() or not (kind in ("Cf", "Cc") or _IGNORABLE.match(character))
 
 
+@lru_cache(maxsize=4096, typed=True)
 def class_name(label: OneLabel) -> str:
     """What a new class is called, if this is its first label."""
     kept = ""

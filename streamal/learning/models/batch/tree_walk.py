@@ -1,7 +1,7 @@
 """Takes rows down trees, in code that Numba compiles. `Trees` describes the arrays."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -14,9 +14,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def _compiled(function: _Function) -> _Function:
     try:
-        return njit(nogil=True, cache=True)(function)
+        return cast(_Function, njit(nogil=True, cache=True)(function))
     except RuntimeError:  # no folder may be written, so each process compiles it
-        return njit(nogil=True)(function)
+        return cast(_Function, njit(nogil=True)(function))
 
 
 @_compiled

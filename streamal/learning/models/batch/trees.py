@@ -104,7 +104,7 @@ class Trees:
         return leaves(self.table(inputs), *self._splits)
 
     @cached_property
-    def _splits(self) -> tuple[Any, ...]:
+    def _splits(self) -> tuple[Any, Any, Floats, Any]:
         """With the types that the walk was compiled for."""
         roots, columns, children = (
             np.array(each, np.uint32) for each in (self.roots, self.columns, self.children.ravel())
@@ -113,7 +113,7 @@ class Trees:
 
     @cached_property
     def _values(self) -> Floats:
-        return np.require(self.values, np.float32, "CW")
+        return np.require(self.values, np.float32, ["C", "W"])
 
 
 @dataclass(frozen=True)
