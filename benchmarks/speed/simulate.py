@@ -5,7 +5,8 @@
 
 `trees` is refitted extra trees, on the tables and by the protocol of the label-efficiency
 benchmark. Both sides run in this process, so reading the file counts and start-up does not.
-`river` is a bare River loop on long streams. Each side is a whole process, start-up included.
+`river` is a bare River loop on long streams. Each side is a whole process, and its time is that of
+the rows after the first tenth, so that start-up does not count.
 The last table divides the loop's CPU time by streamal's.
 """
 
@@ -70,8 +71,10 @@ def beside_river(given: argparse.Namespace) -> Iterator[Run]:
         table = pd.DataFrame(stream.examples).drop(columns="id").assign(label=stream.truths)
         with scratch() as folder:
             table.to_csv(path := folder / "rows.csv", index=False)
+            table[: len(table) // 10].to_csv(start := folder / "start.csv", index=False)
             for budget, side in product(given.budgets or [0.001], sides):
                 seconds, output = timed(sides[side], path, "--budget", budget)
+                seconds -= timed(sides[side], start, "--budget", budget)[0]
                 yield budget, side, name, seconds, json.loads(output)
 
 
