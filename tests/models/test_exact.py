@@ -1,15 +1,19 @@
 """Stacking, change points, and the time and weight of labels, against answers that are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from streamal.config.model import DefaultParams
+from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.labels.answers import Answer
 from streamal.learning.labels.items import Item
 from streamal.learning.models import stacking
+from streamal.learning.models.calibration import Calibration
 from streamal.learning.models.gp.change_points import latest_change
 from streamal.learning.models.gp.kernel import CLASS_PRIOR, Kernel
 from streamal.learning.models.gp.space import Space
@@ -46,6 +50,16 @@ def test_a_stale_prior_of_values_gets_its_offset():
     errors = np.random.default_rng(0).normal([[0], [-3]], [[5], [0.1]], (2, 500))
     found = stacking.least_squares_stack(errors, np.ones(500), priors=1)
     assert (found.weights[1], found.offset) == pytest.approx((1, 3), abs=0.03)
+
+
+def test_modesty_about_close_calls_among_many_classes_makes_clear_cases_surer_too():
+    def forecast(top):
+        return np.r_[top, np.full(49, (1 - top) / 49)]
+
+    shares, classes = np.array([forecast(0.1)] * 200), np.arange(200) % 5  # one in five is right
+    calibration = Calibration.of_one_class(shares, classes, np.ones(200), 200)
+    found = calibration(PredictiveDistribution(np.array([forecast(0.1), forecast(0.9)])))
+    assert (found.probabilities[:, 0] > [0.14, 0.94]).all()
 
 
 @pytest.mark.parametrize(("later", "expected"), [("swapped", 120), ("same", None), ("new", None)])
@@ -106,6 +120,16 @@ def test_taught_labels_take_time_only_with_no_stream_and_in_no_order(reasons, cl
     items = [item(reason, at=at) for at, reason in enumerate(reasons)]
     timed = Clock(1000).timed(labels(classes), items, [True] * len(items), np.inf)
     assert timed.times.tolist() == times
+
+
+def test_a_delay_counts_the_labels_that_came_meanwhile():
+    def answered(at):
+        asked = item("margin", at=at)
+        query, answer = asked.query.model_copy(update={"asked_at": at}), asked.answers[0]
+        return replace(asked, query=query, answers=(answer._replace(at=at + 35),))
+
+    timed = Clock(1000).timed(labels([0] * 6), [*map(answered, range(0, 60, 10))], [True] * 6, 99)
+    assert timed.delays.tolist() == [0, 1, 2, 3, 3, 3]
 
 
 @pytest.mark.parametrize("choice", [Choice.TAUGHT, Choice.OUTCOME])

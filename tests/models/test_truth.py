@@ -100,8 +100,9 @@ def test_early_predictions_are_wrong_at_most_twice_as_often_as_they_say():
     assert is_wrong[stated < 0.15].sum() < 2 * stated[stated < 0.15].sum()
 
 
-def test_a_stream_of_random_queries_is_calibrated():
-    stated, is_wrong = (each[2000:] for each in errors_of(4000, 2, strategy="random"))
+@pytest.mark.parametrize("strategy", ["random", "error_reduction"])
+def test_the_second_half_of_a_stream_is_calibrated(strategy):
+    stated, is_wrong = (each[2000:] for each in errors_of(4000, 2, strategy=strategy))
     gaps = np.bincount((10 * stated).astype(int), stated - is_wrong)
     assert np.abs(gaps).sum() / 2000 < 0.06
 

@@ -15,7 +15,7 @@ from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.models.links import softmax
 
 LINE_VARIANCES = np.array([0.25, 0.2]) ** 2
-"""Of the normal prior on the line's intercept and slope."""
+"""Of the normal prior on the line's height where all classes are equally likely, and its slope."""
 MEMORY, LEAST_MEMORY = 0.4, 40
 """Forecasts fade over this share of the labels, or this number, as the model improves."""
 EARLY_LABELS = 18
@@ -53,11 +53,15 @@ class Calibration:
         counts = counts * np.exp(-ages / max(MEMORY * total, LEAST_MEMORY))
         odds, is_right = _log_odds(shares.max(axis=1)), shares.argmax(axis=1) == classes
         design, line = np.c_[np.ones(len(odds)), odds], np.zeros(2)
+        # Among many classes the log-odds of close calls are far below 0. A line that turned about
+        # 0 would answer too much modesty there with more modesty about the clear cases.
+        turn = np.array([[1, -np.log(max(shares.shape[1] - 1, 1))], [0, 1]])
+        prior = turn.T / LINE_VARIANCES @ turn
         for _ in range(5):
             chances = expit(odds + design @ line)
             precision = (design.T * counts * chances * (1 - chances)) @ design
-            covariance = np.linalg.inv(precision + np.diag(1 / LINE_VARIANCES))
-            gradient = design.T @ (counts * (is_right - chances)) - line / LINE_VARIANCES
+            covariance = np.linalg.inv(precision + prior)
+            gradient = design.T @ (counts * (is_right - chances)) - prior @ line
             line = line + np.clip(covariance @ gradient, -1, 1)
         return cls(line, covariance)
 

@@ -43,7 +43,7 @@ class Labels:
     times: Floats = field(default_factory=lambda: np.empty(0))
     """When each example happened, on the `Clock`."""
     delays: Floats = field(default_factory=lambda: np.empty(0))
-    """The ticks from then until its label came."""
+    """How many other labels came while each was awaited. Its forecast goes without them."""
     choices: Ints = field(default_factory=lambda: np.empty(0, int))
     is_machine: Bools = field(default_factory=lambda: np.empty(0, bool))
     strata: Ints = field(default_factory=lambda: np.empty(0, int))

@@ -27,9 +27,6 @@ from streamal.learning.models.stacking import (
 )
 from streamal.learning.tasks import Task
 
-FIRST_OF_CLASS = 0.25
-"""The weight of a forecast that could not know the class. Such labels are sought, and run out."""
-
 
 class Likelihood(ABC):
     activation: str
@@ -103,8 +100,6 @@ class Categorical(Likelihood):
     ) -> Weights:
         assert isinstance(own, LogLinearPool)
         classes, (means, *others) = self.strata(targets), parts
-        if len(start) == 1:
-            counts = counts * np.where(means[np.arange(len(classes)), classes], 1, FIRST_OF_CLASS)
         logits = np.array([flattened(means, own.knee), *others])
         return softmax_stack(logits, classes, counts, own.weights[0], start, share)
 

@@ -35,6 +35,9 @@ LEAST_SAVING = 0.5
 """The log loss over all labels that a batch learner must save, however few they are."""
 TRUST, SURE_LABELS = 2.0, 30
 """The log-odds that a prior is of use, and the labels after which a low weight is no chance."""
+FIRST_OF_CLASS = 0.25
+"""In calibration, the weight of a class's first label. Such labels are sought, and run out. They
+say nothing of the members that learn, as none could have forecast them."""
 TUNED_LABELS = 100
 """Fewer labels seldom show a fine-tuned encoder's gain, so it then has the trust of a prior."""
 
@@ -88,6 +91,11 @@ def weigh(
     if len(rows := np.flatnonzero(counts)) < FEWEST_LABELS or not members.forecasts[ONLINE].size:
         return Pool(likelihood)
     labels, counts = members.labels[rows], counts[rows]
+    is_one_class = Capability.PROBABILITIES in likelihood.capabilities
+    is_first = is_one_class & (members.forecasts[ONLINE][rows, labels.strata] == 0)
+    recent = counts * np.where(is_first, FIRST_OF_CLASS, 1)
+    if not (counts := counts if priors else counts * ~is_first).any():
+        return Pool(likelihood)
     forecasts: dict[Any, Floats] = {name: each[rows] for name, each in members.forecasts.items()}
     if priors:
         _add_priors(forecasts, priors, labels.features, own, likelihood.has_classes)
@@ -132,10 +140,8 @@ def weigh(
         )
         total += weight
     calibration = Calibration()
-    if best.shares is not None and Capability.PROBABILITIES in likelihood.capabilities:
-        # The labels that were the first of their class say little of those to come.
-        counts = counts * (forecasts[ONLINE][np.arange(len(rows)), labels.strata] != 0)
-        calibration = Calibration.of_one_class(best.shares, labels.strata, counts, labelled)
+    if best.shares is not None and is_one_class:
+        calibration = Calibration.of_one_class(best.shares, labels.strata, recent, labelled)
     elif best.shares is not None:
         calibration = Calibration.of_several(best.shares, labels.targets, counts)
     batch = members.ensemble.only(names)

@@ -52,6 +52,8 @@ class Clock:
     def __init__(self, tolerance: float) -> None:
         self._tolerance = tolerance
         self._times: list[float] = []
+        self._answered: list[float] = []
+        """When the latest labels from the stream came, in order."""
         self._dropped = 0
         self._since_stream = QUIET
         self._last_targets: Floats = np.empty(0)
@@ -84,11 +86,26 @@ class Clock:
             if is_new[row] and (choice or is_quiet):
                 self.advance(item.seen_at, now, bool(choice))
             times.append(self.tick_of(item.seen_at))
-            answer = item.answer if choice and item.query else None
-            delays.append(max(self.tick_of(answer.at) - times[-1], 0) if answer else 0.0)
+            delays.append(self._delay(item) if choice else 0.0)
         return replace(
             labels, choices=np.array(choices, int), times=np.array(times), delays=np.array(delays)
         )
+
+    def _delay(self, item: Item) -> float:
+        """Counted from halfway between the example and its query.
+
+        From the query, a forecast would know more of its row's time than the served one did. From
+        the example, it would be worse, as rows are picked where later labels have raised doubt.
+        """
+        if item.query is None or item.answer is None:
+            return 0.0
+        since = (item.seen_at + item.query.asked_at) / 2
+        place = bisect.bisect_right(self._answered, item.answer.at)
+        delay = max(place - bisect.bisect_right(self._answered, since), 0)
+        self._answered.insert(place, item.answer.at)
+        if len(self._answered) >= 2 * REMEMBERED:
+            del self._answered[:REMEMBERED]
+        return float(delay)
 
     def _is_sorted(self, targets: Floats) -> Bools:
         both = np.r_[self._last_targets, targets]

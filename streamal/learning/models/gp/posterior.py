@@ -186,7 +186,8 @@ class Fit:
         deviations = factor.diagonal()
         delayed = means = outputs - innovations * deviations[:, None]
         if delays is not None and delays.any():
-            is_late = basis.ticks >= np.where(delays > 0, points.ticks - delays, np.inf)[:, None]
+            places = np.arange(len(basis))
+            is_late = places >= (places[old:] - delays)[:, None]
             loadings = np.concatenate([explained, np.tril(factor, -1)], axis=1)
             delayed = means - (loadings * is_late) @ self._innovations
         return Forecasts(means, deviations**2, outputs, self.corrected(delayed))
