@@ -103,6 +103,7 @@ class Build:
 
     def backtest(self, past: Labels, later: Labels, width: int) -> Floats:
         """What this kernel would have forecast of the `later` labels, one after another."""
+        past = past.where(~past.is_surplus | past.is_surplus.all())  # nothing would correct for it
         if len(past) > self.params.process_labels:
             past = past[past.choose(self.params.process_labels)]
         kernel, encoding = self.tuning.kernel, self.outputs
