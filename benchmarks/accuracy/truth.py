@@ -3,7 +3,6 @@
 python -m benchmarks.accuracy.truth DATA_FOLDER [CASE ...]
 """
 
-import copy
 from itertools import product
 from pathlib import Path
 
@@ -81,13 +80,17 @@ def chargebacks(data: Path, seed: int) -> dict:
 
 
 def burst(data: Path, seed: int) -> dict:
-    """Average precision on mammography, when every row gets its label after the chargebacks."""
+    """Average precision on mammography, when every row gets its label after the chargebacks.
+
+    The other learner is asked nothing, as an outcome for an answered query would make it relearn.
+    """
     rows, labels, _ = payments(data, "mammography", seed)
     at_once = queried(rows, labels, ROWS, seed)
-    in_order = copy.deepcopy(at_once)
+    in_order = ActiveLearner(seed=seed, clock=lambda: ROWS, **FRAUD | {"budget": 0})
     at_once.learn(outcomes(rows, labels, np.flatnonzero(labels[:ROWS] == "fraud")))
     at_once.learn(outcomes(rows, labels, np.arange(ROWS), sampled=True))
-    for places in np.split(np.arange(ROWS), 12):
+    for places in np.split(np.arange(ROWS), 24):
+        in_order.observe(rows[places[0] : places[-1] + 1], places.tolist(), places.tolist())
         in_order.learn(outcomes(rows, labels, places, sampled=True))
     return {
         name: average_precision_score(

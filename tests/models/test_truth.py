@@ -1,7 +1,5 @@
 """The probabilities are true of the stream, however the labels came to be."""
 
-import copy
-
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -76,10 +74,11 @@ def test_chargebacks_cost_nothing_though_they_answer_the_open_queries():
 def test_assumed_outcomes_in_a_burst_teach_as_much_as_in_stream_order():
     (rows, classes, _), (fresh, truths, _) = payments(1000, 0.1), payments(3000, 0.1, seed=1)
     at_once = behind(rows, classes, answers=20)
-    in_order, precisions = copy.deepcopy(at_once), []
+    in_order, precisions = ActiveLearner(budget=0, clock=Clock(1000), **CLASSES), []
     at_once.learn(outcomes(rows, classes, np.flatnonzero(classes == "fraud")))
     at_once.learn(outcomes(rows, classes, np.argsort(classes, kind="stable"), sampled=True))
-    for part in np.split(np.arange(1000), 4):
+    for part in np.split(np.arange(1000), 10):
+        in_order.observe(rows[part[0] : part[-1] + 1], part.tolist(), part.tolist())
         in_order.learn(outcomes(rows, classes, part, sampled=True))
     for learner in (at_once, in_order):
         chances = chances_of_fraud(learner, fresh)

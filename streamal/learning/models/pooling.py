@@ -196,6 +196,8 @@ class Shares:
         if plain and plain.local_weights.shape[1] == self.mean.local_weights.shape[1]:
             without = StackPredictor(DefaultPredictor(plain, None, own), priors, calibration)
             shares = without.predict(rows).outputs.mean(axis=0)
+            if not priors:  # modesty lifts a rare class's mean, and the surplus makes it surer
+                shares = plain(rows)[0].clip(0, 1).mean(axis=0).clip(shares / 2, shares)
             wanted = {each: float(shares[each]) for each in self.build.surplus_classes}
         if (rare := self.rare) is not None:
             means, _ = (plain if plain and wanted else self.mean)(rows)
