@@ -47,6 +47,8 @@ from streamal.storage.log.base import (
 )
 from streamal.storage.tuned_file import TunedFile
 
+STEPS_OF_A_FIT = 4
+"""Once so many steps of fitting have begun, each member has been fitted anew."""
 T = TypeVar("T")
 
 
@@ -63,6 +65,8 @@ class Engine:
         self._settings, self._ledger, self._redact = settings, ledger, roles.redact
         self._lock = threading.RLock()
         self._worked, self._awaiting = threading.Condition(self._lock), 0
+        self._steps = 0
+        """Counts the steps of fitting. Finding none due counts as a whole fit."""
         self._write_lock = threading.Lock()
         """Is taken before `_lock` to write the ledger, and alone to rewrite its file."""
         with ledger.transaction():
@@ -249,8 +253,10 @@ class Engine:
     def due_work(self) -> Refit | None:
         """Run it without the lock, and hand it to `finish_work`."""
         with self._writing():
+            work = self._loop.trainer.due_work(self.clock(), waits=not self._awaiting)
+            self._steps += 1 if work else STEPS_OF_A_FIT
             self._worked.notify_all()
-            return self._loop.trainer.due_work(self.clock(), waits=not self._awaiting)
+            return work
 
     def due_round(self, train: Train) -> Refit | None:
         """Of fine-tuning, which has a thread of its own. It is run like `due_work`."""
@@ -277,14 +283,18 @@ class Engine:
             work.apply()
 
     def wait_until_relearned(self) -> None:
-        """Return once the model reflects every correction and erasure that came before the call."""
+        """Return once the model is fitted to each label and erasure that came before the call."""
         trainer, deadline = self._loop.trainer, time.monotonic() + self._settings.broker_timeout
         with self._reading():
             # Corrections may never pause, but the second new model was begun after this call.
-            model, replaced = trainer.pipeline, 0
+            model, replaced, fitted = trainer.pipeline, 0, self._steps + STEPS_OF_A_FIT
             self._awaiting += 1
             try:
-                while (trainer.is_relearning and replaced < 2) or self._tuner.is_outdated:
+                while (
+                    self._steps < fitted
+                    or (trainer.is_relearning and replaced < 2)
+                    or self._tuner.is_outdated
+                ):
                     self.work_may_be_due.set()
                     if (left := deadline - time.monotonic()) < 0 or not self._worked.wait(left):
                         raise UnavailableError("the model is being relearned; try again")

@@ -89,6 +89,7 @@ def wait_until_scored(service, count):
 def wait_until_fitted(service):
     """Wait until the fitting thread finds no work, so that the model then stays as it is."""
     engine, is_idle = service._replica.engine, threading.Event()
+    engine.wait_until_relearned()
     find_work = engine.due_work
 
     def due_work():

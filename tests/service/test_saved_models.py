@@ -47,6 +47,16 @@ def test_a_saved_model_predicts_as_the_service_did(served, tmp_path, settings, l
     assert [row["id"] for row in stored] == [row["id"] for row in probe]
 
 
+def test_a_save_right_after_teaching_waits_for_the_fit(start):
+    service, probe = start(), examples(200, 5000)
+    service.submit_labels(history(2000, label=lambda each: str(int(40 * each["x"]) % 2)))
+    saved = service.saved_model()
+    wait_until_fitted(service)
+    assert [each.probabilities for each in saved.predict(probe)] == [
+        each["probabilities"] for each in service.predict(body(probe))
+    ]
+
+
 def test_a_pinned_model_serves_while_learning_goes_on(served, tmp_path):
     service, url = served()
     service.submit_labels(history(40, labeler="ann"))

@@ -29,6 +29,8 @@ MOST_OVERRIDDEN = 0.1
 """A person's label is learned on top of a machine's. Past this share of them, a rebuild starts."""
 FITTING_SHARE = 0.1
 """The share of the time that fitting gets while the stream is behind."""
+BACKLOG_LABELS = 500
+"""So many labels at once, as from a file, show that more are waiting."""
 USUAL_STEP_SECONDS = 0.5
 PAUSE_SECONDS = 2.0
 """A backlog from which no batch has come for so long has ended."""
@@ -77,8 +79,7 @@ class Trainer:
         """Learn what the stream looks like, and encode its next rows for `pipeline`."""
         features = self._schema.observe(examples)
         self._stream_rows += len(examples)
-        self._paid_until = self._paid_until if now < self._behind_until else now
-        self._behind_until = now + PAUSE_SECONDS * is_backlog
+        self._note_backlog(now, is_backlog)
         self.recent.add(examples, ids, is_backlog)
         if self._follow_schema(now):
             return features
@@ -94,6 +95,8 @@ class Trainer:
         if is_reweighed or any(map(self._is_correction, changes)):
             self._note_correction(now)
         new = [change.after for change in changes if change.brings_label and change.after]
+        if len(new) >= BACKLOG_LABELS:
+            self._note_backlog(now, is_backlog=True)
         if self._rebuild is not None:
             self._rebuild.unlearned.extend(item.id for item in new)
         stand_ins = self._study(new)
@@ -169,6 +172,10 @@ class Trainer:
     @property
     def _is_outdated(self) -> bool:
         return self.pipeline.encoder.revision != self._schema.encoder.revision
+
+    def _note_backlog(self, now: float, is_backlog: bool) -> None:
+        self._paid_until = self._paid_until if now < self._behind_until else now
+        self._behind_until = now + PAUSE_SECONDS * is_backlog
 
     def _note_correction(self, now: float) -> None:
         self._corrections = (self._corrections[0] if self._corrections else now, now)
