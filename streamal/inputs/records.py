@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice, repeat
+from operator import contains
 from typing import Any, Protocol, TypeVar
 
 import orjson
@@ -12,7 +13,7 @@ from streamal.config.fields import InputSettings
 from streamal.errors import InputError
 from streamal.inputs import documents
 from streamal.inputs.connect import decimal, with_own_scales
-from streamal.inputs.documents import bytes_as_id, checked_id
+from streamal.inputs.documents import bytes_as_id, checked_id, is_simple
 from streamal.inputs.envelopes import (
     ENVELOPE_KEYS,
     GONE,
@@ -96,57 +97,59 @@ class Decoder:
         decoded = Decoded()
         self._registry.forget_unknown()
         for start in range(0, len(records), PACKED_AT_ONCE):
-            bare = self._decode(decoded, records[start : start + PACKED_AT_ONCE], start)
+            part = records[start : start + PACKED_AT_ONCE]
+            values: list[Any] = [record.value for record in part]
+            # One record shows cheaply that a topic has envelopes or schemas.
+            if bare := self._bare(part[:1], values[:1]) and self._bare(part, values):
+                decoded.examples += bare[0]
+                decoded.ids += bare[1]
+                decoded.positions += range(start, start + len(part))
+            else:
+                self._decode_each(decoded, part, start)
             if packed is not None:
-                examples = decoded.examples
-                packed.add(examples, bare if len(bare) == len(examples) else examples)
-                examples.clear()
+                packed.add(decoded.examples, values if bare else decoded.examples)
+                decoded.examples.clear()
         return decoded
 
-    def _decode(self, decoded: Decoded, records: Sequence[Record], start: int) -> list[bytes]:
-        """Give the JSON of the examples that were their records' whole value."""
-        settings, is_simple = self._settings, documents.is_simple
-        is_direct = not settings.payload_path and not settings.decimal_fields
-        id_field = settings.id_field if self._id_place == "field" else None
+    def _bare(
+        self, records: Sequence[Record], values: list[bytes]
+    ) -> tuple[list[Example], list[str | None]] | None:
+        """The examples and their ids, if each value is one object that needs no further reading.
+
+        That is the common case, so its loops run in C.
+        """
+        settings = self._settings
         small = min(settings.max_record_bytes, MAX_FIELDS * _SHORTEST_FIELD)
-        examples, ids, positions, bare = decoded.examples, decoded.ids, decoded.positions, []
+        if not all(values) or max(map(len, values)) > small or not all(map(is_simple, values)):
+            return None
+        with suppress(orjson.JSONDecodeError, InputError):
+            if set(map(type, examples := list(map(orjson.loads, values)))) != {dict}:
+                return None
+            if any(plain := [PLAIN in (record.headers or ()) for record in records]):
+                return (examples, list(map(_plain_id, records))) if all(plain) else None
+            may_be_wrapped = (any(map(contains, examples, repeat(key))) for key in ENVELOPE_KEYS)
+            if settings.payload_path or settings.decimal_fields or any(may_be_wrapped):
+                return None
+            ids = list(map(dict.get, examples, repeat(settings.id_field)))
+            if self._id_place == "field" and set(map(type, ids)) <= {str, int}:
+                texts: list[Any] = list(map(str, ids))
+                if all(texts) and max(map(len, texts)) <= MAX_ID_LENGTH:
+                    return examples, texts
+            return examples, list(map(self._id, examples, repeat(None), records))
+        return None
+
+    def _decode_each(self, decoded: Decoded, records: Sequence[Record], start: int) -> None:
         for position, record in enumerate(records, start):
-            data, headers = record.value, record.headers
-            if data is None:
-                decoded.skipped += 1
-                continue
             try:
-                # The common case is one bare object, which its bytes show to be within the limits.
-                example: Any = None
-                if len(data) <= small and is_simple(data):
-                    try:  # noqa: SIM105 (`suppress` would add a third to the time)
-                        example = orjson.loads(data)
-                    except orjson.JSONDecodeError:
-                        pass
-                if headers and data and PLAIN in headers:
-                    id = checked_id(record.key.decode(errors="replace")) if record.key else None
-                    if type(example) is not dict:
-                        decoded.add(_as_example(self._read(record, data, "value")), id, position)
-                        continue
-                elif (
-                    type(example) is dict and is_direct and example.keys().isdisjoint(ENVELOPE_KEYS)
-                ):
-                    id = example.get(id_field)
-                    if type(id) is not str or not 0 < len(id) <= MAX_ID_LENGTH:
-                        id = str(id) if type(id) is int else self._id(example, None, record)
+                if record.value is None:
+                    decoded.skipped += 1
+                elif record.value and PLAIN in (record.headers or ()):
+                    example = _as_example(self._read(record, record.value, "value"))
+                    decoded.add(example, _plain_id(record), position)
                 else:
-                    self._add(
-                        decoded, position, example or self._read(record, data, "value"), record
-                    )
-                    continue
+                    self._add(decoded, position, self._read(record, record.value, "value"), record)
             except InputError as error:
                 decoded.refused.append((position, error))
-            else:
-                examples.append(example)
-                ids.append(id)
-                positions.append(position)
-                bare.append(data)
-        return bare
 
     def decode_body(self, body: bytes) -> Decoded:
         """Decode one example or a list, whose items count as records. Raises if it is not JSON."""
@@ -314,6 +317,10 @@ def _as_example(item: Any) -> Example:
         raise InputError(f"an example must be a JSON object, not {found}", "not_an_object")
     documents.check_shape(item)
     return item
+
+
+def _plain_id(record: Record) -> str | None:
+    return checked_id(record.key.decode(errors="replace")) if record.key else None
 
 
 def _header(record: Record, name: str) -> bytes | None:
