@@ -208,13 +208,12 @@ def test_a_table_beside_a_text_counts_once_the_labels_show_its_use():
 
 
 def test_an_encoder_finds_the_text_by_its_meaning():
-    """No word comes twice."""
+    """No word comes twice in a field."""
     animals = "dog cat horse cow sheep goat pig rabbit wolf fox bear deer"
     places = "paris rome berlin madrid vienna oslo lisbon dublin prague athens london warsaw"
-    rng, labels = random.Random(0), ["animal"] * 12 + ["place"] * 12
-    noise = (f"{rng.getrandbits(32):x}" for _ in range(48))
-    told = f"{animals} {places}".split()
-    rows = [{"a": next(noise), "b": word, "c": next(noise)} for word in told]
-    learner = ActiveLearner(text_encoder=MODEL, field_types=dict.fromkeys("abc", "text"))
+    told, labels = f"{animals} {places}".split(), ["animal"] * 12 + ["place"] * 12
+    mixed = told[::2] + told[1::2]
+    rows = [{"a": a, "b": b} for a, b in zip(mixed, told, strict=True)]
+    learner = ActiveLearner(text_encoder=MODEL, field_types=dict.fromkeys("ab", "text"))
     learner.teach(rows, labels)
-    assert learner.pipeline.encoder.text_weights == {"a": 0, "b": 1, "c": 0}
+    assert learner.pipeline.encoder.text_weights == {"a": 0, "b": 1}
