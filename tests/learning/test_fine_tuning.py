@@ -114,12 +114,13 @@ def test_relearning_keeps_weights_that_never_saw_the_label(tuning, jobs):
     assert error(learner, middle_word) < 0.1
 
 
-def test_in_a_stream_each_round_goes_on_from_the_last(tuning, jobs):
+def test_in_a_stream_later_rounds_go_on_from_the_last(tuning, jobs, monkeypatch):
+    monkeypatch.setattr("streamal.learning.fine_tuning.tuner.CONTINUED_LABELS", 45)
     learner, stream = ActiveLearner(**tuning, budget="50%"), rows(300)
     for start in range(0, len(stream), 10):
         for query in learner.observe(stream[start : start + 10]).queries:
             learner.label(query.id, middle_word(query.example))
-    assert [each.start is None for each in jobs] == [True] + [False] * (len(jobs) - 1)
+    assert [each.start is None for each in jobs] == [len(each.tokens) < 45 for each in jobs]
     assert 5 < len(jobs) < 12
     assert learner.stats.fine_tuning.is_consulted
     assert error(learner, middle_word) < 0.1

@@ -1,7 +1,7 @@
 """When the text encoder is fine-tuned, on which labels, and whether its weights may be kept.
 
-Each round goes on from the one before, and first logs what that one says of the new labels. The
-stack weighs the tuned encoder by this log alone.
+Each round first logs what the one before says of the new labels. The stack weighs the tuned
+encoder by this log alone.
 """
 
 import logging
@@ -34,6 +34,8 @@ GROWTH, MOST_LABELS = 0.25, 4000
 """A round is due when the labels have grown by this share. It learns from at most so many."""
 FIRST_PART, BULK_SHARE = 2 / 3, 0.4
 """If more than `BULK_SHARE` of the labels are new, a round leaves some for the log to cover."""
+CONTINUED_LABELS = 200
+"""From so many a round goes on from the last. That halves its work, but with fewer costs points."""
 FEW_LABELS, UNLABELED = 600, 400
 """A round on fewer labels of one class a row places the classes among so many unlabeled texts."""
 LOGGED, TRAINED_TOKENS = 2000, 128
@@ -188,8 +190,10 @@ def _next_round(
         for each in (texts, texts_in(unlabeled)[:most])
     )
     encoding = likelihood.outputs(labels.targets)
+    start = last.member.weights if last and len(texts) >= CONTINUED_LABELS else None
+    is_new |= start is None
     data = tokens, encoding.encode(labels.targets, width), labels.weights, is_new.tolist(), others
-    start, seed = last.member.weights if last else None, settings.seed + total
+    seed = settings.seed + total
     result, (offset, factor) = train(Job(name, start, *data, task.link, seed)), encoding.unit
     head = factor * result.slopes.astype(float), offset + factor * result.offsets.astype(float)
     member = TunedEncoder(name, prefix, result.weights, *head, task.link)

@@ -38,8 +38,8 @@ TRUST, SURE_LABELS = 2.0, 30
 FIRST_OF_CLASS = 0.25
 """In calibration, the weight of a class's first label. Such labels are sought, and run out. They
 say nothing of the members that learn, as none could have forecast them."""
-TUNED_LABELS = 100
-"""Fewer labels seldom show a fine-tuned encoder's gain, so it then has the trust of a prior."""
+TUNED_LABELS = 300
+"""Fewer labels seldom show a fine-tuned encoder's gain, so it then keeps at least a little say."""
 
 
 @dataclass(frozen=True)
@@ -112,9 +112,10 @@ def weigh(
     best, gain = solve(names, kept), max(members.params.pool_gain, LEAST_SAVING / counts.sum())
     while names:
         weakest = names[int(best.weights[1 : 1 + len(names)].argmin())]
+        if weakest == TUNED and likelihood.has_classes and len(rows) < TUNED_LABELS:
+            break
         fewer = solve(others := [name for name in names if name != weakest], kept)
-        is_trusted = weakest == TUNED and likelihood.has_classes and len(rows) < TUNED_LABELS
-        if fewer.loss > best.loss + (-TRUST / counts.sum() if is_trusted else gain):
+        if fewer.loss > best.loss + gain:
             break
         names, best = others, fewer
     for prior in priors if likelihood.has_classes else ():
