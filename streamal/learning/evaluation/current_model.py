@@ -216,13 +216,13 @@ def _of_latest(
         today = sample.regraded([guesses.get(id, Guess()).value for id in ids[period][start:]])
         if (other := today.estimate(NEXT_ROWS_WIDENING)) and sign * (other.value - found.value) > 0:
             return other, None, False
-    # The model may have improved since, as far as its cross-validation allows.
-    end = (
-        {"high": max(found.high, validated.high)}
-        if sign > 0
-        else {"low": min(found.low, validated.low)}
-    )
-    return found.model_copy(update=end), None, True
+    # The model may have improved since, as far as its cross-validation allows. And an uneven
+    # stream may have turned for the worse within the last few items.
+    newest = np.flatnonzero(~sample.is_open)[-FEWEST_GRADED:][0] if guesses is None else 0
+    last = AuditSample(sample.records[newest:], task).estimate(NEXT_ROWS_WIDENING) or found
+    lower, upper = (last, validated) if sign > 0 else (validated, last)
+    ends = {"low": min(found.low, lower.low), "high": max(found.high, upper.high)}
+    return found.model_copy(update=ends), None, True
 
 
 def _last_change(sample: AuditSample) -> int:

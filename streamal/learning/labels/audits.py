@@ -95,6 +95,7 @@ class AuditSample:
         # Today's model meets today's stream, which may hold a kind of item that nobody answers.
         starts = (0, 2 * len(drawn) // 3) if of_one_model else (0,)
         unanswered = max(_ratio(drawn[at:][is_open[at:]], drawn[at:]) for at in starts)
+        self._measured_on = len(drawn) - starts[-1]
         self.selection = self._selection(is_asked) if unanswered > MOST_SKIPPED else None
         """Evidence that answers come for some kinds of item more than for others."""
         last = len(drawn) if of_one_model else np.flatnonzero(is_asked).max(initial=0)
@@ -166,7 +167,8 @@ class AuditSample:
         low, high = ((end - self._lucky) / scale for end in (found.low, found.high))
         below, above = np.clip([min(low, found.low), max(high, found.high)], 0, 1) - found.value
         # The unknown share was itself measured on the sample.
-        doubt = Z * math.sqrt(unknown * (1 - unknown) * np.mean(~self.is_open) / found.count)
+        items = self._measured_on * found.count / len(self.answered)
+        doubt = Z * math.sqrt(unknown * (1 - unknown) / items)
         known = (1 - unknown) * found.value
         low = known - math.hypot((1 - unknown) * below, found.value * doubt)
         high = known + unknown + math.hypot((1 - unknown) * above, (1 - found.value) * doubt)
