@@ -125,3 +125,9 @@ def test_chargebacks_alone_give_recall_but_no_accuracy():
     assert shown == {"recall", "flagged"}
     evaluation = run.learner.evaluate()
     assert (evaluation.graded_on, evaluation.estimate.count <= 25) == ("labels", True)
+
+
+def test_late_outcomes_do_not_push_the_stream_out_of_the_latest_rows():
+    deployment = Deployment(SCENARIOS["Outcomes of both classes"], seed=0)
+    deployment.run_until(1000)
+    assert [id for id, _ in deployment.learner.holdout().recent] == list(map(str, range(1000)))

@@ -235,7 +235,11 @@ class Trainer:
         elif unseen:
             self._schema.study([example for _, example in unseen])
         self._watch_for_leaks(labelled)
-        stand_ins = [] if self.recent.is_full else unseen
+        if not unseen or self.recent.is_full:
+            return []
+        # A late outcome's row may be here already, and twice it would skew the picture.
+        held = {id for id, _ in self.recent}
+        stand_ins = [row for row in unseen if row[0] not in held]
         self._remember(stand_ins)
         return stand_ins
 
