@@ -11,15 +11,9 @@ import numpy as np
 
 from streamal.errors import SettingsError
 from streamal.learning.arrays import Floats
-from streamal.learning.features.model_folder import (
-    QUANTISED,
-    find_model_files,
-    first_line,
-    pooling_steps,
-    read_config,
-    unit,
-)
-from streamal.learning.features.onnx_graph import tuned_graph, with_inner_layers
+from streamal.learning.features import model_folder as files
+from streamal.learning.features.model_folder import QUANTISED, read_config
+from streamal.learning.features.scaling import unit_rows
 from streamal.learning.features.values import fingerprint
 
 USUAL_TOKENS, MAX_TOKENS = 256, 512
@@ -77,14 +71,14 @@ class TextEncoder:
         except SettingsError:
             raise
         except Exception as error:  # the libraries have no error classes of their own
-            message = f"cannot load the text encoder {name}: {first_line(error)}"
+            message = f"cannot load the text encoder {name}: {files.first_line(error)}"
             raise SettingsError(message) from None
         self._recent = RecentVectors()
 
     def _load(self, prefix: str | None) -> None:
         import onnxruntime
 
-        folder, model = find_model_files(self._name)
+        folder, model = files.find_model_files(self._name)
         whole = read_config(folder / "config_sentence_transformers.json")
         transformer = read_config(folder / "sentence_bert_config.json")
         prompt = whole.get("prompts", {}).get(whole.get("default_prompt_name"), "")
@@ -98,9 +92,9 @@ class TextEncoder:
         graph: bytes | str = str(model)
         self._inner: list[str] = []
         if self._weights is not None:
-            graph = tuned_graph(model, self._weights)
+            graph = files.tuned_graph(model, self._weights)
         elif self._keeps_end:
-            graph, self._inner = with_inner_layers(model)
+            graph, self._inner = files.with_inner_layers(model)
         self._session = onnxruntime.InferenceSession(
             graph, options, providers=["CPUExecutionProvider"]
         )
@@ -112,7 +106,7 @@ class TextEncoder:
         if self._output == "logits":
             raise ValueError("it gives scores, and not embeddings")
         is_pooled = self._output == "sentence_embedding" or outputs[self._output] == 2
-        self._steps = [] if is_pooled else pooling_steps(folder, bool(self._prefix))
+        self._steps = [] if is_pooled else files.pooling_steps(folder, bool(self._prefix))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TextEncoder, (self._name, self._prefix, self._keeps_end, self._weights)
@@ -174,7 +168,7 @@ class TextEncoder:
         output, *inner = self._session.run([self._output, *self._inner], given)
         for step in self._steps:
             output = step(output)
-        return [unit(output[:, : self._kept_width]), *(each.mean(axis=1) for each in inner)]
+        return [unit_rows(output[:, : self._kept_width]), *(each.mean(axis=1) for each in inner)]
 
 
 def _limit(folder: Path, limit: int | None) -> int:

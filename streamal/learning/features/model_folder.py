@@ -1,8 +1,8 @@
-"""A sentence encoder's files: where they are, and how they say to pool the tokens' vectors."""
+"""A sentence encoder's files: where they are, how they pool, and changes to the ONNX graph."""
 
 import json
-from collections.abc import Callable, Sequence
-from functools import partial
+import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +10,15 @@ import numpy as np
 
 from streamal.errors import SettingsError
 from streamal.learning.arrays import Floats
+from streamal.learning.features.scaling import unit_rows
+from streamal.learning.features.values import fingerprint
 
 QUANTISED = ":int8"
 """A name that ends so asks for the model's quantised weights."""
-_WANTED = [
-    "tokenizer.json",
-    "modules.json",
-    "*config.json",
-    "config_sentence_transformers.json",
-    "*_Dense/model.safetensors",
-]
+_WANTED = ["tokenizer.json", "modules.json", "*config*.json", "*_Dense/model.safetensors"]
+MOST_BYTES = 600_000_000
+"""A changed graph is held in memory several times over, so a larger one shows no inner layers."""
+_LAYER_END = re.compile(r"(\d\.output\.LayerNorm|output_layer_norm)\.bias$")
 
 
 def find_model_files(name: str) -> tuple[Path, Path]:
@@ -104,11 +103,6 @@ def read_config(path: Path) -> Any:
     return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
-def unit(vectors: Floats) -> Floats:
-    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-    return scaled
-
-
 def pooling_steps(folder: Path, has_prefix: bool) -> list[Step]:
     """What follows the transformer, for batches with no padding. Raises for what it cannot do."""
     modules = read_config(folder / "modules.json") or [{"type": "Pooling", "path": "1_Pooling"}]
@@ -121,7 +115,7 @@ def pooling_steps(folder: Path, has_prefix: bool) -> list[Step]:
         elif kind == "Dense" and steps:
             steps.append(_dense(place))
         elif kind == "Normalize" and steps:
-            steps.append(unit)
+            steps.append(unit_rows)
         elif kind != "Transformer":
             raise ValueError(f"its module {module['type']} is not supported")
     if not steps:
@@ -159,8 +153,59 @@ def _dense(place: Path) -> Step:
         raise ValueError(f"its layer {place.name} is of a kind that is not supported")
     if not file.is_file():
         raise ValueError(f"its layer {place.name} has no model.safetensors")
-    return partial(_linear, load_file(file), _ACTIVATIONS[activation])
+    weights, function = load_file(file), _ACTIVATIONS[activation]
+    return lambda rows: function(rows @ weights["linear.weight"].T + weights.get("linear.bias", 0))
 
 
-def _linear(weights: dict[str, Any], activation: Step, vectors: Floats) -> Floats:
-    return activation(vectors @ weights["linear.weight"].T + weights.get("linear.bias", 0))
+def with_inner_layers(model: Path) -> tuple[bytes | str, list[str]]:
+    """The graph or its path, and its new outputs: an early, a middle and a late layer's tokens."""
+    import onnx
+
+    if model.stat().st_size > MOST_BYTES:
+        return str(model), []
+    whole = onnx.load(model, load_external_data=False)
+    ends = [node.output[0] for node in whole.graph.node if any(map(_LAYER_END.search, node.input))]
+    depths = sorted({len(ends) * sixths // 6 for sixths in (1, 3, 5)} - {0})
+    if not depths or any(tensor.external_data for tensor in whole.graph.initializer):
+        return str(model), []
+    names = [ends[depth - 1] for depth in depths]
+    whole.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    return bytes(whole.SerializeToString()), names
+
+
+def signature(tensor: Floats) -> str:
+    """Finds a tensor in the graph, where exporters rename and transpose them as they like."""
+    return fingerprint((tensor.shape, tensor.flat[:64].tolist())).hex()
+
+
+def signatures(model: Path) -> set[str]:
+    """Those of the tensors that can be replaced."""
+    import onnx
+
+    return {found for _, found, _ in _places(onnx.load(model))}
+
+
+def tuned_graph(model: Path, weights: bytes) -> bytes:
+    """Each of the `weights` has its name in PyTorch, `@` and the signature of what it replaces."""
+    import onnx
+    from safetensors.numpy import load
+
+    tuned = {name.rpartition("@")[2]: tensor for name, tensor in load(weights).items()}
+    graph, placed = onnx.load(model), set()
+    for place, found, is_transposed in list(_places(graph)):
+        if (tensor := tuned.get(found)) is not None:
+            tensor = tensor.T if is_transposed else tensor
+            place.CopyFrom(onnx.numpy_helper.from_array(tensor, place.name))
+            placed.add(found)
+    if placed != tuned.keys():
+        raise ValueError("its weights are not those that were fine-tuned")
+    return bytes(graph.SerializeToString())
+
+
+def _places(graph: Any) -> Iterator[tuple[Any, str, bool]]:
+    from onnx.numpy_helper import to_array
+
+    for place in graph.graph.initializer:
+        yield place, signature(tensor := to_array(place)), False
+        if tensor.ndim == 2:
+            yield place, signature(tensor.T), True

@@ -41,7 +41,7 @@ class Job(NamedTuple):
 
 class Result(NamedTuple):
     weights: bytes
-    """Safetensors, as `onnx_graph` reads them."""
+    """Safetensors, as `tuned_graph` reads them."""
     slopes: Floats
     offsets: Floats
     """These two turn a unit vector into scores."""
@@ -72,17 +72,14 @@ def train_in_process(look: Callable[[], None], job: Job) -> Result:
     while not _one_at_a_time.acquire(timeout=LOOK_SECONDS):
         look()
     try:
-        outcome = _run(pickle.dumps(job), look)
+        return _run(pickle.dumps(job), look)
     except OSError as error:
-        outcome = f"its process could not be run: {error.strerror}"
+        raise StreamalError(f"its process could not be run: {error.strerror}") from None
     finally:
         _one_at_a_time.release()
-    if isinstance(outcome, str):
-        raise StreamalError(outcome)
-    return outcome
 
 
-def _run(job: bytes, look: Callable[[], None]) -> Result | str:
+def _run(job: bytes, look: Callable[[], None]) -> Result:
     script = f"from {__name__} import _serve; _serve({os.getpid()})"
     command, pipe = [sys.executable, "-P", "-c", script], subprocess.PIPE
     variables = {"OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // 2, 1))} | dict(os.environ)
@@ -99,8 +96,9 @@ def _run(job: bytes, look: Callable[[], None]) -> Result | str:
             child.kill()
     look()
     if child.returncode:
-        return f"its process ended with the status {child.returncode}"
-    outcome: Result | str = pickle.loads(talk.result()[0])
+        raise StreamalError(f"its process ended with the status {child.returncode}")
+    if not isinstance(outcome := pickle.loads(talk.result()[0]), Result):
+        raise StreamalError(outcome)
     return outcome
 
 

@@ -13,8 +13,7 @@ from torch import Tensor
 from torch.nn import Embedding, Parameter, functional
 from transformers.utils.logging import disable_progress_bar
 
-from streamal.learning.features.model_folder import find_model_files
-from streamal.learning.features.onnx_graph import signature, signatures
+from streamal.learning.features.model_folder import find_model_files, signature, signatures
 from streamal.learning.fine_tuning.job import Job, Result
 from streamal.learning.models.batch.tuned import NEVER
 from streamal.terminal import console

@@ -1,6 +1,7 @@
 """The linear batch learners: two for text, and Gaussian naive Bayes."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -79,36 +80,33 @@ def linear_model(data: TrainingSet, params: BatchParams, rng: np.random.Generato
     rows = labels.choose(
         min(len(labels), MOST_PRODUCTS * len(labels) // (design.nnz * data.width + 1))
     )
-    fit = _ridge if activation == "identity" else _machines
     slopes: Floats = np.zeros((0, data.width))
     offsets: Floats = np.zeros(data.width)
     if design.shape[1]:  # every text may be blank
-        slopes, offsets = fit(design[rows], data.outputs[rows], labels.weights[rows], params, rng)
+        fit = _ridge if activation == "identity" else partial(_machines, rng)
+        given = design[rows], data.outputs[rows], labels.weights[rows]
+        slopes, offsets = fit(*given, 1 / params.linear_c)
     offset, factor = data.encoding.unit
     by_token, by_input = np.split((factor * slopes).astype(np.float32), [len(kept)])
     offsets = offset + factor * offsets
     return Linear(vocabulary, by_token, by_input * factors[:, None], offsets, activation)
 
 
-def _ridge(
-    design: Any, outputs: Floats, weights: Floats, params: BatchParams, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
+def _ridge(design: Any, outputs: Floats, weights: Floats, penalty: float) -> tuple[Floats, Floats]:
     # Imported late: it takes a second, and a model that is loaded from a file never needs it.
     from sklearn.linear_model import Ridge
 
-    ridge = Ridge(1 / params.linear_c).fit(design, outputs[:, 0], weights)
-    return ridge.coef_[:, None], np.array([ridge.intercept_], float)
+    ridge = Ridge(penalty).fit(design, outputs, weights)
+    return np.atleast_2d(ridge.coef_).T, np.array(ridge.intercept_, float, ndmin=1)
 
 
 def _machines(
-    design: Any, outputs: Floats, weights: Floats, params: BatchParams, rng: np.random.Generator
+    rng: np.random.Generator, design: Any, outputs: Floats, weights: Floats, penalty: float
 ) -> tuple[Floats, Floats]:
     """One for each class against the rest."""
     from sklearn.svm import LinearSVC
 
-    machine = LinearSVC(
-        C=params.linear_c, dual=True, tol=0.1, random_state=int(rng.integers(2**31))
-    )
+    machine = LinearSVC(C=1 / penalty, dual=True, tol=0.1, random_state=int(rng.integers(2**31)))
     slopes, offsets = np.zeros((design.shape[1], outputs.shape[1])), 4 * outputs[0] - 2
     design = design.astype(np.float64)
     for column in np.flatnonzero(np.ptp(outputs, axis=0)):
@@ -134,16 +132,10 @@ def inner_ridge(data: TrainingSet) -> InnerRidge:
     rows, features = data.labels.choose(RIDGE_LABELS), data.labels.features
     layers = features.layers_to(features.layer_width)[rows].astype(np.float32)
     outputs, weights = data.outputs[rows], data.labels.weights[rows]
-    centre, usual = (np.average(each, 0, weights) for each in (layers, outputs))
-    scale = (layers.std(axis=0) + 1e-3) * np.sqrt(layers.shape[1])
-    roots = np.sqrt(weights)[:, None]
-    inputs, wanted = (roots * (layers - centre) / scale).astype("f4"), roots * (outputs - usual)
-    if len(inputs) < inputs.shape[1]:
-        slopes = inputs.T @ np.linalg.solve(inputs @ inputs.T + RIDGE * np.eye(len(inputs)), wanted)
-    else:
-        slopes = np.linalg.solve(inputs.T @ inputs + RIDGE * np.eye(len(scale)), inputs.T @ wanted)
+    scale = (layers.std(axis=0) + 1e-3) * layers.shape[1] ** 0.5
+    slopes, offsets = _ridge(layers / scale, outputs, weights, RIDGE)
     slopes = (RIDGE_SHARPNESS * slopes / scale[:, None]).astype(np.float32)
-    return InnerRidge(slopes, RIDGE_SHARPNESS * usual - centre @ slopes)
+    return InnerRidge(slopes, RIDGE_SHARPNESS * offsets)
 
 
 @dataclass(frozen=True)
