@@ -12,7 +12,7 @@ from streamal.learning.evaluation.simulation import Simulation
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.models.acquisition import Capability
 from streamal.learning.models.labels import Choice, Labels
-from streamal.learning.models.likelihoods import Categorical, Gaussian
+from streamal.learning.models.likelihoods import Likelihood
 from streamal.learning.models.stack import Stack
 from streamal.learning.strategies.error_reduction import error_reduction
 
@@ -30,7 +30,7 @@ def stream(numbers, labels):
 
 
 def blank(regression=False, seed=0, **params):
-    return Stack(Gaussian() if regression else Categorical(), seed, params)
+    return Stack(Likelihood("identity" if regression else "softmax"), seed, params)
 
 
 def labels_of(features, targets, times, from_stream=True, **columns):

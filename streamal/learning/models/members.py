@@ -99,9 +99,11 @@ class Members:
     forecasts: dict[str, Floats] = field(default_factory=dict)
     """By member, a row for each of the `labels`, oldest first."""
 
-    def scored(self, labels: Labels, online: Floats) -> "Members":
+    def scored(self, parts: Sequence[tuple[Labels, Floats]], link: Link) -> "Members":
         """Log new labels, given the online member's forecasts. No batch learner has seen them."""
         ensemble, most = self.ensemble, self.params.pool_labels
+        labels = Labels.join([each for each, _ in parts])
+        online = join_widening([each for _, each in parts])
         places = validation_order(labels)[-most:]
         if not len(places := places[np.isfinite(online[places]).all(axis=1)]):
             return self
@@ -109,7 +111,7 @@ class Members:
         new, batch = {ONLINE: online}, ensemble.only(ensemble.members)
         outputs = batch(labels.features.bare()) if batch else []
         for name, output in zip(ensemble.members, outputs, strict=True):
-            new[name] = ensemble.likelihood.comparable(output, online, self.params.pool_floor)
+            new[name] = link.comparable(output, online)
         for name, old in self.forecasts.items():
             new[name] = join_widening([old, new[name]])[-most:]
         return replace(self, labels=Labels.join([self.labels, labels])[-most:], forecasts=new)
@@ -140,7 +142,8 @@ class Members:
             ensemble = members.ensemble
             ensemble = ensemble.fitted(names, _data(ensemble, past, online, width), 0, rounds, rng)
             members = replace(members, ensemble=ensemble)
-            members = members.scored(unweighed[rows], online.backtest(past, block, width))
+            forecasts = online.backtest(past, block, width)
+            members = members.scored([(unweighed[rows], forecasts)], online.link)
             rounds = ensemble.rounds(_data(ensemble, block, online, width))
         return members
 
@@ -162,12 +165,11 @@ class Members:
         data = _data(ensemble, labels, online, width)
         return replace(self, ensemble=ensemble.fitted(names, data, total, rounds, rng))
 
-    def joined_by(self, tuned: Tuned) -> tuple["Members", Bools]:
+    def joined_by(self, tuned: Tuned, link: Link) -> tuple["Members", Bools]:
         """For weighing alone. Also says which labels `tuned` forecast before it learned them."""
         outputs, is_given = tuned.unseen(self.labels.features)
         ensemble, online = self.ensemble, self.forecasts[ONLINE]
-        outputs = outputs[:, : online.shape[1]]
-        theirs = ensemble.likelihood.comparable(outputs, online, self.params.pool_floor)
+        theirs = link.comparable(outputs[:, : online.shape[1]], online)
         # The ridge on inner layers finds part of what tuning does, and would only take its weight.
         others = {name: each for name, each in ensemble.members.items() if name != "inner_ridge"}
         ensemble = replace(ensemble, members=others | {TUNED: tuned.member})
@@ -182,11 +184,6 @@ class Members:
         if labels.from_stream.sum() >= FEWEST_FROM_STREAM:
             counts *= labels.from_stream
         return np.asarray(counts)
-
-    @staticmethod
-    def joined(parts: Sequence[tuple[Labels, Floats]]) -> tuple[Labels, Floats]:
-        labels, forecasts = zip(*parts, strict=True)
-        return Labels.join(labels), join_widening(forecasts)
 
 
 def _data(

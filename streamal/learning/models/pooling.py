@@ -9,7 +9,6 @@ import numpy as np
 from streamal.learning.arrays import Floats
 from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.matrix import FeatureMatrix
-from streamal.learning.models.acquisition import Capability
 from streamal.learning.models.base import Predictor
 from streamal.learning.models.batch.ensemble import BatchLearners
 from streamal.learning.models.calibration import Calibration, rare_share
@@ -28,7 +27,7 @@ from streamal.learning.models.priors.base import (
     WeightedPrior,
     floored_logs,
 )
-from streamal.learning.models.stacking import LEAST_SHARE, OTHERS_SHARE, TUNED_SHARE, Weights
+from streamal.learning.models.stacking import LEAST_SHARE, OTHERS_SHARE, TUNED_SHARE, Trial, Weights
 
 FEWEST_LABELS = 6
 LEAST_SAVING = 0.5
@@ -71,7 +70,7 @@ class Pool:
     calibration: Calibration = field(default_factory=Calibration)
 
     def link(self, own: Link) -> Link:
-        return own if self.weights is None else self.likelihood.pooled(own, self.weights)
+        return own if self.weights is None else own.weighed(self.weights)
 
     def of_prior(self, prior: Prior) -> ClassPool | ValuePool | None:
         own, theirs = prior.start
@@ -91,22 +90,22 @@ def weigh(
     if len(rows := np.flatnonzero(counts)) < FEWEST_LABELS or not members.forecasts[ONLINE].size:
         return Pool(likelihood)
     labels, counts = members.labels[rows], counts[rows]
-    is_one_class = Capability.PROBABILITIES in likelihood.capabilities
-    is_first = is_one_class & (members.forecasts[ONLINE][rows, labels.strata] == 0)
+    is_first = likelihood.has_one_class & (members.forecasts[ONLINE][rows, labels.strata] == 0)
     recent = counts * np.where(is_first, FIRST_OF_CLASS, 1)
     if not (counts := counts if priors else counts * ~is_first).any():
         return Pool(likelihood)
     forecasts: dict[Any, Floats] = {name: each[rows] for name, each in members.forecasts.items()}
     if priors:
         _add_priors(forecasts, priors, labels.features, own, likelihood.has_classes)
+    truths = likelihood.columns(labels.targets, forecasts[ONLINE].shape[1])
 
     def solve(names: list[str], kept: list[Prior]) -> Weights:
         start = [1.0]
         for prior in kept:
             start = [*(max(prior.start[0], LEAST_SHARE) * each for each in start), prior.start[1]]
         share = TUNED_SHARE if TUNED in names else OTHERS_SHARE
-        parts = [forecasts[each] for each in (ONLINE, *names, *kept)]
-        return likelihood.weigh(parts, labels.targets, counts, own, start, share)
+        parts = np.array([forecasts[each] for each in (ONLINE, *names, *kept)])
+        return own.weigh(Trial(parts, truths, counts, start, share))
 
     names, kept = list(members.ensemble.members), list(priors)
     best, gain = solve(names, kept), max(members.params.pool_gain, LEAST_SAVING / counts.sum())
@@ -141,7 +140,7 @@ def weigh(
         )
         total += weight
     calibration = Calibration()
-    if best.shares is not None and is_one_class:
+    if best.shares is not None and likelihood.has_one_class:
         calibration = Calibration.of_one_class(best.shares, labels.strata, recent, labelled)
     elif best.shares is not None:
         calibration = Calibration.of_several(best.shares, labels.targets, counts)

@@ -18,7 +18,7 @@ from streamal.learning.distribution import PredictiveDistribution
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.values import stable_hash
 from streamal.learning.models.labels import Choice, Labels
-from streamal.learning.models.likelihoods import Categorical, Gaussian, Likelihood
+from streamal.learning.models.likelihoods import Likelihood
 from streamal.learning.models.stack import Stack
 from streamal.learning.tasks.regression import MAX_TARGET
 from streamal.learning.threads import one_thread
@@ -155,7 +155,7 @@ class GPClassifier(_GPEstimator, base.Classifier):
     'high'
     """
 
-    _likelihood = Categorical()
+    _likelihood = Likelihood("softmax")
 
     @property
     def _multiclass(self) -> bool:
@@ -196,7 +196,7 @@ class GPRegressor(_GPEstimator, base.Regressor):
     9
     """
 
-    _likelihood = Gaussian()
+    _likelihood = Likelihood("identity")
 
     def predict_one(self, x: Row) -> float:
         return float(self._values([x])[0][0])

@@ -28,10 +28,7 @@ from streamal.learning.models.labels import Labels, LabelSample, join_widening
 from streamal.learning.models.likelihoods import Likelihood
 from streamal.learning.models.members import TUNED, Members, OtherModel, validation_order
 from streamal.learning.models.pooling import Pool, Shares, StackPredictor, padded, weigh
-from streamal.learning.models.priors.base import (
-    Prior,
-    WeightedPrior,
-)
+from streamal.learning.models.priors.base import Prior, WeightedPrior
 from streamal.learning.models.sampling import Weighing
 
 BULK_SHARE, BULK_LABELS = 1 / 3, 10
@@ -61,8 +58,8 @@ class Stack(Model):
         self.priors: list[Prior] = []
         self.rare_class: Callable[[], int | None] | None = None
         """Gives the column of the class of interest, once that is known."""
-        strata = 2 if Capability.PROBABILITIES in likelihood.capabilities else 1
-        self._weighing = self._fitted_with = Weighing(given.taught_surplus, np.zeros((4, strata)))
+        counts = np.zeros((4, 2 if likelihood.has_one_class else 1))
+        self._weighing = self._fitted_with = Weighing(given.taught_surplus, counts)
         size = OTHER_LABELS if other else given.max_labels
         self._labels = LabelSample(size, given.max_label_megabytes)
         self._widths: tuple[int, ...] = (*FeatureMatrix().widths, 0)
@@ -257,7 +254,7 @@ class Stack(Model):
         tuned = self._tuned and self._tuned.aligned(self._classes)
 
         def fit() -> tuple[Members, Pool]:
-            new = members.scored(*Members.joined(unscored)) if unscored else members
+            new = members.scored(unscored, online.link) if unscored else members
             every = Labels.join(parts) if names or backtests else Labels()
             if backtests:
                 new = new.backtested(every, weighing, names, online, width, rng)
@@ -266,7 +263,7 @@ class Stack(Model):
             counts = new.counts(weighing, online.change_point)
             pool = weigh(new, priors, online.link, counts, total)
             if tuned and new.forecasts and isinstance(online, Build):
-                joined, is_unseen = new.joined_by(tuned)
+                joined, is_unseen = new.joined_by(tuned, online.link)
                 other = weigh(joined, priors, online.link, counts * is_unseen, total)
                 if TUNED in other.names:
                     pool = other

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import expit, stdtrit
+from scipy.special import softmax, stdtrit
 
 from streamal.learning.arrays import Floats, Ints
-from streamal.learning.models.links import leads, softmax
 from streamal.learning.tasks.estimates import effective_count
 
 PROCESS_DEVIATION, OTHERS_DEVIATION, PRIORS_DEVIATION = 0.4, 0.35, 0.6
@@ -36,10 +35,21 @@ USUAL_BRIER = 0.1
 """Under this score less may be forgone, in proportion. A rare class has all at stake there."""
 LEADING_SHARE = 0.4
 """A process that has kept less of its weight never predicts alone."""
-BIAS_UNIT = 4.0
-"""Widens the prior on a bias, against that on a weight."""
 COVERAGE = 0.95
 _NEWTON_STEPS = 20
+
+
+class Trial(NamedTuple):
+    """Labels, with what the members had forecast of them."""
+
+    forecasts: Floats
+    """(members, labels, outputs)"""
+    truths: Floats
+    """(labels, outputs)"""
+    counts: Floats
+    start: Sequence[float]
+    share: float
+    """See `softmax_stack`."""
 
 
 class Weights(NamedTuple):
@@ -108,7 +118,7 @@ def softmax_stack(
         weights, saved, (loss, shares) = weights + step, loss - trial[0], trial
         if saved < 0.05:
             break
-    alone = softmax(own * forecasts[0])[np.arange(len(classes)), classes]
+    alone = softmax(own * forecasts[0], axis=1)[np.arange(len(classes)), classes]
     errors = (1 - shares[classes, np.arange(len(classes))]) ** 2
     gains = counts * ((1 - alone) ** 2 - errors) / min(errors.mean() / USUAL_BRIER + 1e-9, 1)
     found, by_process = Weights(weights, loss / counts.sum(), shares=shares.T), leads(forecasts[0])
@@ -120,25 +130,20 @@ def softmax_stack(
     return found._replace(sure_lead=lead, sure_weight=pooled.sum() / by_process[is_sure].sum())
 
 
-def _sure_lead(leads: Floats, gains: Floats) -> float | None:
-    order = np.argsort(-leads)
+def leads(scores: Floats) -> Floats:
+    """By how much each row's best score beats the next."""
+    if scores.shape[1] < 2:
+        return np.zeros(len(scores))
+    ordered = np.sort(scores, axis=1)
+    return np.asarray(ordered[:, -1] - ordered[:, -2])
+
+
+def _sure_lead(margins: Floats, gains: Floats) -> float | None:
+    order = np.argsort(-margins)
     is_costly = np.cumsum(gains[order]) > FORGONE * len(gains) / 2
     if not is_costly.any() or (first := int(is_costly.argmax())) < FEWEST_SURE:
         return None
-    return max(float(leads[order[first - 1]]), LEAST_SURE_LEAD)
-
-
-def logistic_stack(logits: Floats, truths: Floats, counts: Floats, own: float) -> Weights:
-    """`logits` are (parts, labels, classes). One more weight at the end is a bias."""
-    logits = np.concatenate([logits, np.full_like(logits[:1], BIAS_UNIT)]).reshape(
-        len(logits) + 1, -1
-    )
-    pairs = np.stack([np.zeros_like(logits), logits], axis=2)
-    each = np.repeat(counts, truths.shape[1])
-    weights, loss, *_ = softmax_stack(pairs, truths.ravel().astype(np.intp), each, own)
-    shares = expit(weights @ logits).reshape(truths.shape)
-    weights[-1] *= BIAS_UNIT
-    return Weights(weights, loss * truths.shape[1], shares=shares)
+    return max(float(margins[order[first - 1]]), LEAST_SURE_LEAD)
 
 
 def least_squares_stack(errors: Floats, counts: Floats, priors: int = 0) -> Weights:

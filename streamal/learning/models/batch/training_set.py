@@ -8,8 +8,7 @@ from streamal.learning.arrays import Floats
 from streamal.learning.features.matrix import FeatureMatrix
 from streamal.learning.features.scaling import Scale
 from streamal.learning.models.labels import Labels
-from streamal.learning.models.likelihoods import Likelihood
-from streamal.learning.models.outputs import Outputs
+from streamal.learning.models.likelihoods import Likelihood, Outputs
 
 MOST_CELLS = 4_000_000
 """One-hot columns make inputs far larger than the labels, so only so many exist at a time."""

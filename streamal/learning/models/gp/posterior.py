@@ -17,7 +17,7 @@ from streamal.learning.models.gp.kernel import (
     matern,
 )
 from streamal.learning.models.gp.space import Space
-from streamal.learning.models.outputs import Forecasts
+from streamal.learning.models.likelihoods import Forecasts
 
 _CHUNK, _BLOCK = 1024, 128
 LEAST_REST = 0.25

@@ -19,9 +19,8 @@ from streamal.learning.models.gp.posterior import Marginals, PosteriorMean
 from streamal.learning.models.gp.rebuild import Build, PosteriorRebuild, Tuning, place
 from streamal.learning.models.gp.space import Space
 from streamal.learning.models.labels import Labels, LabelSample
-from streamal.learning.models.likelihoods import Likelihood
+from streamal.learning.models.likelihoods import Forecasts, Likelihood
 from streamal.learning.models.links import Link
-from streamal.learning.models.outputs import Forecasts
 from streamal.learning.models.sampling import Weighing
 
 ALARM_DRIFT, ALARM_CAP = 1.5, 6.0

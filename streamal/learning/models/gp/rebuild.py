@@ -24,9 +24,8 @@ from streamal.learning.models.gp.tuning import (
     tune,
 )
 from streamal.learning.models.labels import Labels
-from streamal.learning.models.likelihoods import Likelihood
+from streamal.learning.models.likelihoods import Forecasts, Likelihood, Outputs
 from streamal.learning.models.links import Link
-from streamal.learning.models.outputs import Forecasts, Outputs
 from streamal.learning.models.sampling import Weighing
 
 WIDE = 300
