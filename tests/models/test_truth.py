@@ -151,3 +151,14 @@ def test_many_random_labels_of_a_rare_class_are_not_taken_for_drift():
         for each in (chances_of_fraud(learner, fresh), best)
     )
     assert found > most - 0.06
+
+
+def test_a_category_that_no_label_has_changes_no_clear_prediction():
+    rows, classes, _ = payments(1200, 0.1)
+    kinds = np.where(classes == "ok", "shop", "wire").tolist()
+    rows = [row | {"kind": kind, "country": "NL"} for row, kind in zip(rows, kinds, strict=True)]
+    abroad = [row | {"country": "BE"} for row in rows[700:]]
+    learner = ActiveLearner(budget=0, **CLASSES)
+    learner.observe(rows[700:] + abroad[:5])
+    learner.teach(rows[:700], classes[:700].tolist())
+    assert learner.predict(abroad).values == classes[700:].tolist()

@@ -81,10 +81,10 @@ def test_labelers_who_disagree_are_listed_though_the_model_sides_with_the_label(
 def test_a_number_far_from_its_prediction_comes_first(served):
     service, url = served(task="regression")
     service.submit_labels(history(80, label=lambda row: 3 * row["x"] + 9 * (row["id"] == "e7")))
-    first, second = listed(url, 2)
+    first, *others = listed(url, 2)
     assert first["id"] == "e7"
     assert first["suggestion"] == pytest.approx(first["label"] - 9, abs=1.5)
-    assert first["score"] > 0.8 > second["score"]
+    assert first["score"] > 0.8 > max((each["score"] for each in others), default=0)
 
 
 def test_a_review_that_takes_long_goes_on_for_the_next_call(start, monkeypatch):

@@ -151,8 +151,12 @@ class Kernel:
         )
         self.slope = terms.linear / terms.sharpness
         """The linear term's factor on products of weighted inputs."""
-        self._stationary = CONSTANT + terms.local + terms.local_drift + terms.level_drift
-        signal = self._stationary + terms.graph + terms.linear
+        mean_relevance = float(relevance.sum()) / max(len(relevance), 1)
+        self.constant = max(CONSTANT, terms.linear * mean_relevance)
+        """It keeps up with the linear term. Otherwise a column that is the same in all labels, such
+        as a rare category's, would stand in for it, with a huge slope."""
+        self._varying = terms.local + terms.local_drift + terms.level_drift
+        signal = CONSTANT + self._varying + terms.graph + terms.linear
         self.noise = terms.noise + prior.least_noise * signal
         is_noisy = self.noise > SINGLE_PRECISION_NOISE * signal
         self.dtype: type[np.floating] = np.float32 if is_noisy and not prior.precise else np.float64
@@ -184,16 +188,17 @@ class Kernel:
         squares += first.squares[:, None]
         return products, *matern(squares)
 
-    def fading(self, ages: Floats) -> tuple[Floats, Floats, Floats]:
+    def fading(self, ages: Floats, constant: float | None = None) -> tuple[Floats, Floats, Floats]:
         """Across `ages` ticks: the Matérn's variance, the constant's, and the factor on all."""
         terms, ages = self.terms, np.abs(ages).astype(self.dtype)
         passing = fade(ages, terms.short_timescale)
         local = terms.local + terms.local_drift * passing
-        return local, CONSTANT + terms.level_drift * passing, fade(ages, terms.long_timescale)
+        level = (constant or self.constant) + terms.level_drift * passing
+        return local, level, fade(ages, terms.long_timescale)
 
     def variance(self, points: Points) -> Floats:
         graph = np.einsum("ij,ij->i", points.graph, points.graph)
-        return np.asarray(self._stationary + self.slope * points.squares + graph)
+        return np.asarray(self.constant + self._varying + self.slope * points.squares + graph)
 
     @property
     def fading_rate(self) -> float:

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from streamal.learning.arrays import Floats
 from streamal.learning.features.matrix import Array
 from streamal.learning.models.gp.kernel import (
+    CONSTANT,
     FIELD_DEVIATION,
     FIRST_FIELD,
     FIRST_KIND,
@@ -113,7 +114,8 @@ def misfit(kernel: Kernel, located: Located, outputs: Floats) -> tuple[float, Fl
     """Minus twice the log marginal likelihood at its best scale, and its gradient by the state."""
     terms, points, count = kernel.terms, kernel.points(located), len(outputs)
     ages = np.abs(points.ticks[:, None] - points.ticks).astype(kernel.dtype)
-    local, level, lasting = kernel.fading(ages)
+    # The outputs are centred, so they need no larger constant.
+    local, level, lasting = kernel.fading(ages, CONSTANT)
     products, near, decay = kernel.compare(points, points)
     graph = points.graph @ points.graph.T
     covariance = (near * local + level + kernel.slope * products + graph) * lasting
