@@ -132,6 +132,20 @@ def test_a_delay_counts_the_labels_that_came_meanwhile():
     assert timed.delays.tolist() == [0, 1, 2, 3, 3, 3]
 
 
+def test_a_delay_follows_from_the_order_of_events_and_not_from_their_pace():
+    def delays(pace):
+        def answered(at):
+            asked = item("margin", at=pace(at))
+            query = asked.query.model_copy(update={"asked_at": pace(at + 42)})
+            answer = asked.answers[0]._replace(at=pace(at + 55))
+            return replace(asked, query=query, answers=(answer,))
+
+        items = [*map(answered, range(0, 100, 10))]
+        return Clock(1000).timed(labels([0] * 10), items, [True] * 10, pace(200)).delays.tolist()
+
+    assert delays(float) == delays(lambda at: 1.1**at)
+
+
 @pytest.mark.parametrize("choice", [Choice.TAUGHT, Choice.OUTCOME])
 def test_labels_of_one_class_count_as_a_dozen_in_all(choice):
     people, frauds = labels([0, 0, 1], choices=Choice.PICKED), labels([1] * 600, choices=choice)

@@ -99,9 +99,9 @@ class Clock:
         """
         if item.query is None or item.answer is None:
             return 0.0
-        since = (item.seen_at + item.query.asked_at) / 2
-        place = bisect.bisect_right(self._answered, item.answer.at)
-        delay = max(place - bisect.bisect_right(self._answered, since), 0)
+        times = item.seen_at, item.query.asked_at, item.answer.at
+        seen, asked, place = (bisect.bisect_right(self._answered, each) for each in times)
+        delay = max(place - (seen + asked) // 2, 0)  # in labels, as seconds differ between runs
         self._answered.insert(place, item.answer.at)
         if len(self._answered) >= 2 * REMEMBERED:
             del self._answered[:REMEMBERED]
