@@ -46,7 +46,7 @@ MEMORY, LEAST_MEMORY = 10, 200
 than after this many audits."""
 SHORT_MEMORY = 30
 """The same in audits, for noticing a sudden drift."""
-FACTOR_QUANTILE, MODEST_QUANTILE, COUNT_QUANTILE = 0.7, 0.93, 0.9
+FACTOR_QUANTILE, MODEST_QUANTILE, COUNT_QUANTILE = 0.8, 0.97, 0.95
 OBJECTION_QUANTILES = 0.5, 0.2
 """Of the Gamma posteriors in `_cutoff`."""
 

@@ -100,14 +100,15 @@ def test_with_no_answers_nothing_is_confident_and_the_status_says_why():
 
 
 def test_min_precision_sets_the_cut_off_of_a_rare_class():
-    rows, truths = noisy(8000, shift=1.5)
-    precisions = {}
+    streams = [noisy(8000, seed, shift=1.5) for seed in range(3)]
+    is_high, precisions = np.array([truths == "high" for _, truths in streams]), {}
     for limit in (None, "80%"):
-        learner = ActiveLearner(class_of_interest="high", min_precision=limit, budget="5%")
-        is_flagged = drive(learner, rows, truths)[0] == "high"
-        assert 100 < is_flagged.sum() < 1.6 * (truths == "high").sum()
-        precisions[limit] = (truths[is_flagged] == "high").mean()
-    assert 1 - precisions["80%"] <= 1.2 * 0.2 < 1 - precisions[None]  # a run's stated tolerance
+        settings = {"class_of_interest": "high", "min_precision": limit, "budget": "5%"}
+        values = [drive(ActiveLearner(**settings), *stream)[0] for stream in streams]
+        is_flagged = np.array(values) == "high"
+        assert 100 * len(streams) < is_flagged.sum() < 1.6 * is_high.sum()
+        precisions[limit] = [each[at].mean() for each, at in zip(is_high, is_flagged, strict=True)]
+    assert 1 - min(precisions["80%"]) <= 1.2 * 0.2 < 1 - max(precisions[None])  # a run's tolerance
 
 
 def test_a_common_class_of_interest_costs_little_accuracy_unless_costs_say_so():
