@@ -54,7 +54,8 @@ def main() -> None:
         with closing(open_kept(settings, Roles(settings))) as kept:
             for batch in batches(arguments.kept, "k"):
                 began = time.process_time()
-                kept.add([KeptExample(each["id"], time.time(), each) for each in batch], dict)
+                now = time.time()
+                kept.add([KeptExample(each["id"], now, each) for each in batch], now, dict)
                 spent += time.process_time() - began
         print(f"keeping and indexing: {1e6 * spent / arguments.kept:.0f} µs of CPU an example")
         with Service(settings) as service, serve(service) as url:

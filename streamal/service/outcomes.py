@@ -66,7 +66,8 @@ class Outcomes:
     ) -> None:
         named = [id or "" for id in ids]
         rows = map(KeptExample, named, times, examples)
-        self._kept.add(rows, lambda: self._replica.engine.forgotten_until(named))
+        replica = self._replica
+        self._kept.add(rows, replica.clock(), lambda: replica.engine.forgotten_until(named))
 
     def with_examples(self, labels: Sequence[tuple[int, Label]]) -> list[tuple[int, Label]]:
         """Give each label its kept example, if it has none and no query was asked about it."""
@@ -105,7 +106,7 @@ class Outcomes:
         """
         settings = self._replica.settings
         oldest = self._replica.clock() - (settings.keep_examples or 0)
-        if (old := self._kept.older_than(oldest, FOLLOWED_AT_ONCE)) and settings.outcome_default:
+        if (old := self._kept.read_before(oldest, FOLLOWED_AT_ONCE)) and settings.outcome_default:
             self._most_kept = max(self._most_kept, self._kept.count())
         for _ in range(MOST_SAMPLED // 200):  # then the other chores get a turn
             if not old:
@@ -117,7 +118,7 @@ class Outcomes:
                     [each for each, at in zip(old, draws, strict=True) if at < MOST_SAMPLED]
                 )
             self._kept.delete(old)
-            old = self._kept.older_than(oldest, FOLLOWED_AT_ONCE)
+            old = self._kept.read_before(oldest, FOLLOWED_AT_ONCE)
 
     def _join_set_aside(self, kept: Mapping[str, KeptExample]) -> None:
         """Labels that came before their examples may have been dropped at the cap meanwhile."""

@@ -140,6 +140,41 @@ def test_examples_with_no_outcome_get_the_default_and_probabilities_stay_calibra
     assert service.submit_labels([Label(id="e9999", label="fraud")]).unmatched == 1
 
 
+def test_the_rest_of_a_draw_is_no_random_sample_once_its_defaults_are_retracted(start, clock):
+    rows = examples(600)
+    frauds = [row for row in rows if row["x"] > 1.3]
+    settings = KEEP | {"classes": "fraud,ok", "outcome_default": "ok", "budget": "10%"}
+    service = start(clock=clock, audit_share=0.5, class_of_interest="fraud", **settings)
+    feed(service, rows)
+    label = {row["id"]: "fraud" if row in frauds else "ok" for row in rows}
+    service.submit_labels([Label(id=each.id, label=label[each.id]) for each in service.queue()])
+    service.submit_labels([Label(**each) for each in outcomes(frauds, lambda _: "fraud")])
+    clock.advance(31 * 86_400)
+    service.settle()
+    reaches(service, labels=600)
+    service.retract(labeler="outcome_default")
+
+    service = start(clock=clock, audit_share=0.5, class_of_interest="fraud", **settings)
+    wait_until_fitted(service)
+    predictions = service.predict(body(examples(2000, 9000)))
+    mean = np.mean([each["probabilities"]["fraud"] for each in predictions])
+    assert mean < 1.5 * len(frauds) / len(rows)
+    assert wait_until(lambda: service.status().evaluation).graded_on == "audits"
+
+
+def test_an_old_backlog_is_kept_from_when_it_is_read(topics, start, clock):
+    topics.create("examples")
+    topics.send("examples", examples(3), lambda row: row["id"])
+    clock.advance(31 * 86_400)
+    service = start(clock=clock, outcome_default="low", **KEEP, **topics.settings)
+    reaches(service, examples=3)
+    service.settle()
+    service.submit_labels([Label(id="e0", label="high", source="outcome")])
+    assert exported(service.settings.state_dir) == {"e0": "high"}
+    clock.advance(31 * 86_400)
+    reaches(service, labels=3)
+
+
 def test_a_start_without_the_settings_keeps_the_examples_and_their_default(start, clock, caplog):
     feed(start(clock=clock, outcome_default="low", **KEEP), examples(2))
     service = start(clock=clock, budget=0)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from streamal.errors import InputError
-from streamal.learning.labels.answers import Answer
+from streamal.learning.labels.answers import ASSUMED_BY, Answer
 from streamal.messages import LabelValue, Retraction
 from streamal.storage.database import column, dump, load
 
@@ -109,8 +109,25 @@ class AnswerHistory:
         labeler, since, until = _span(retraction)
         row = (labeler, since, min(until, ordered_at))
         self._sql.execute("INSERT INTO retractions VALUES (?, ?, ?)", row)
-        query = f"UPDATE history SET is_retracted = 1 WHERE {_RETRACTS} RETURNING id"
-        return set(column(self._sql, query, labeler, since, until))
+        query = f"""UPDATE history SET is_retracted = 1 WHERE {_RETRACTS}
+            RETURNING id, offset, labeler"""
+        taken = self._sql.execute(query, (labeler, since, until)).fetchall()
+        ids = {id for id, _, _ in taken}
+        if defaults := [offset for _, offset, by in taken if by == ASSUMED_BY]:
+            ids.update(self._unsample(min(defaults), max(defaults)))
+        return ids
+
+    def _unsample(self, first: int, last: int) -> list[str]:
+        """A draw without its default outcomes holds mostly the other class, so it is no sample.
+
+        It reaches from the last default that still stands to the next one.
+        """
+        standing = "FROM history WHERE labeler = ?3 AND NOT is_retracted"
+        query = f"""UPDATE history SET is_sampled = 0 WHERE is_sampled AND NOT is_retracted
+            AND offset > coalesce((SELECT max(offset) {standing} AND offset < ?1), -1)
+            AND offset < coalesce((SELECT min(offset) {standing} AND offset > ?2), 9e18)
+            RETURNING id"""
+        return column(self._sql, query, first, last, ASSUMED_BY)
 
     def was_retracted(self, answer: Answer) -> bool:
         """Whether a retraction covers an answer that has arrived after it, as in an old export."""

@@ -19,12 +19,13 @@ CREATE TABLE exclusions (settings TEXT NOT NULL)
 """
 _FORMAT_2 = f"""
 CREATE TABLE numbered (
-    id TEXT NOT NULL UNIQUE, seen_at REAL NOT NULL, example TEXT NOT NULL, seq INTEGER PRIMARY KEY
+    id TEXT NOT NULL UNIQUE, seen_at REAL NOT NULL, example TEXT NOT NULL, read_at REAL NOT NULL,
+    seq INTEGER PRIMARY KEY
 );
-INSERT INTO numbered SELECT *, NULL FROM examples ORDER BY seen_at;
+INSERT INTO numbered SELECT *, seen_at, NULL FROM examples ORDER BY seen_at;
 DROP TABLE examples;
 ALTER TABLE numbered RENAME TO examples;
-CREATE INDEX by_time ON examples (seen_at);
+CREATE INDEX by_time ON examples (read_at, seen_at);
 {words.schema("examples")}
 """
 
@@ -72,7 +73,10 @@ class KeptExamples:
             self._sql.close()
 
     def add(
-        self, examples: Iterable[KeptExample], forgotten_until: Callable[[], Mapping[str, float]]
+        self,
+        examples: Iterable[KeptExample],
+        read_at: float,
+        forgotten_until: Callable[[], Mapping[str, float]],
     ) -> None:
         """An id that comes again names its latest example.
 
@@ -81,11 +85,10 @@ class KeptExamples:
         rows = [(id, seen_at, dump(self._redact(example))) for id, seen_at, example in examples]
         with self._lock, transaction(self._sql, self._path):
             erased = forgotten_until()
-            rows = [row for row in rows if row[1] > erased.get(row[0], 0)]
             self._sql.executemany(
-                """INSERT INTO examples VALUES (?1, ?2, ?3, NULL)
-                ON CONFLICT (id) DO UPDATE SET seen_at = ?2, example = ?3""",
-                rows,
+                """INSERT INTO examples VALUES (?1, ?2, ?3, ?4, NULL)
+                ON CONFLICT (id) DO UPDATE SET seen_at = ?2, example = ?3, read_at = ?4""",
+                [(*row, read_at) for row in rows if row[1] > erased.get(row[0], 0)],
             )
             self._words.catch_up(beyond=words.BATCH)
 
@@ -101,8 +104,9 @@ class KeptExamples:
     def find(self, ids: Sequence[str]) -> list[KeptExample]:
         return self._select("id IN (SELECT value FROM json_each(?))", dump(ids))
 
-    def older_than(self, time: float, limit: int) -> list[KeptExample]:
-        return self._select("seen_at < ? ORDER BY seen_at LIMIT ?", time, limit)
+    def read_before(self, time: float, limit: int) -> list[KeptExample]:
+        """An example of a backlog may be old, but its outcome still needs time to find it."""
+        return self._select("read_at < ? ORDER BY read_at, seen_at LIMIT ?", time, limit)
 
     def count(self) -> int:
         with self._lock:
