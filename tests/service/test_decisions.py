@@ -89,6 +89,15 @@ def test_a_person_decides_in_time_or_corrects_a_fallback(taught, clock):
     assert service.status().decisions.corrections == 3
 
 
+def test_a_retracted_answer_loses_its_credit_even_if_the_model_agrees(taught):
+    service = taught(budget="100%")
+    feed(service, [{"id": "a", "x": 2, "y": 0}])
+    service.submit_labels([Label(id="a", label="high", labeler="mal")])
+    assert said(service, "a") == [("high", "person", False)]
+    service.retract(labeler="mal")
+    assert said(service, "a")[1:] == [("high", "fallback", True)]
+
+
 def test_people_get_what_the_language_model_leaves_in_doubt(taught, clock):
     replies = {"agreed": "high", "disputed": "low", "unread": "Hm.", "ignored": "low"}
     with chat_server(

@@ -51,6 +51,8 @@ class Case(Message):
             best = best.model_copy(update=given)
         if self.decision is not None:
             is_same = task.meaning(best.label) == task.meaning(self.decision.label)
+            # An answer that was taken back no longer vouches for the label, even the same one.
+            is_same &= best is not self.guess or self.decision.decided_by in ("model", "fallback")
             is_unknown = item is None or best.label is None
             return None if is_same or is_unknown else best.model_copy(update={"correction": True})
         is_open = item is not None and item.is_open(now)
