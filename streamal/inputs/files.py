@@ -24,6 +24,7 @@ LOOK_AHEAD_BYTES = 1_000_000
 WEIGHED_EVERY = 8
 """One row in so many stands for the size of the others."""
 _LABEL_FIELDS = frozenset(Label.model_fields)
+_FLAT_EXPORT = {"labeler", "labeled_at", "is_audit"}
 
 Item = TypeVar("Item")
 
@@ -96,6 +97,11 @@ def _read(
             if allow_empty:
                 return
             raise InputError("it has no rows")
+        if with_labels and first.keys() >= _FLAT_EXPORT:
+            raise InputError(
+                "it is a flat export, whose bookkeeping would be learned as fields; "
+                "export as JSON Lines or CSV, without --flat"
+            )
         if tool := tool_of(first):
             entries = _tool_entries(tool, [first, *rows], settings, warn)
         else:

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from streamal.config.settings import Settings
+from streamal.errors import StreamalError
 from streamal.messages import Label
 from streamal.storage.ledger.join import Join
 from streamal.storage.ledger.store import Ledger
@@ -86,6 +87,9 @@ def test_a_flat_export_has_a_typed_column_for_each_field_and_marks_the_audits(st
         assert (table.x.dtype, table["user.age"].max()) == (float, 7)
     assert (typed["example.source"].iloc[-1], list(typed.tags.iloc[-1])) == ("=1+1", ["a"])
     assert text["example.source"].iloc[-1] == "'=1+1"
+    (tmp_path / "flat.parquet").write_bytes(piped)
+    with pytest.raises(StreamalError, match="flat export"):
+        streamal("simulate", tmp_path / "flat.parquet")
 
 
 @pytest.mark.parametrize("format", ["jsonl", "csv"])
