@@ -22,7 +22,8 @@ Lines = Iterator[tuple[str, str]]
 
 def status_lines(status: Status) -> Lines:
     yield "State", "; ".join(status.problems) or "ready"
-    yield "Examples", f"{status.examples:,} scored, {status.lag['examples'] or 0:,} waiting"
+    waiting = status.lag["examples"] or 0
+    yield "Examples", f"{status.examples:,} scored by this replica, {waiting:,} waiting"
     yield "Queries", f"{status.queries:,}, of which {status.open_queries:,} are open"
     spend = f"{status.asked:,} asked of {status.budget_earned:,.0f} earned by this replica"
     yield "Budget", f"{status.budget}: {spend}"
@@ -43,6 +44,8 @@ def status_lines(status: Status) -> Lines:
     if tuning := status.fine_tuning:
         use = "it has a say" if tuning.is_consulted else "the frozen encoder serves alone"
         yield "Fine-tuning", f"on {tuning.labels:,} labels so far; {use}"
+        if tuning.is_outdated:
+            yield "", "it has learned a label that is gone, and is being tuned anew"
         if tuning.problem:
             yield "", f"the last round failed: {tuning.problem}"
     if classes := status.classes:

@@ -298,11 +298,12 @@ class LearningLoop:
         )
 
     def notes(self) -> list[str]:
-        """A sentence for each setting that has no effect on this stream."""
-        recent = self.trainer.recent.examples[-NAMING_ROWS:]
-        return self.schema.roles.unmatched() + prior_notes(
-            self.settings, self.pipeline.task, recent
-        )
+        """A sentence for each setting that does not have its full effect on this stream."""
+        settings, recent = self.settings, self.trainer.recent.examples[-NAMING_ROWS:]
+        notes = self.schema.roles.unmatched() + prior_notes(settings, self.pipeline.task, recent)
+        if 2 * len(self._queue) > settings.max_open_queries:
+            notes.append("the queue is past half of max_open_queries, so less budget is earned")
+        return notes
 
     @property
     def spend(self) -> tuple[int, float]:

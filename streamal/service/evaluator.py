@@ -92,7 +92,7 @@ class Evaluator:
         is_due = self._is_due(labels)
         grades = self._grades if self._is_current(labels) else Grades()
         if is_due and grades.evaluation is None:
-            grades = grades._replace(evaluation_reason="it is being graded; ask again soon")
+            grades = grades._replace(evaluation_reason="it is being graded in the background")
         return grades._asdict() | {"evaluating": is_due}
 
     def _is_current(self, labels: int) -> bool:

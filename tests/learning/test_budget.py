@@ -266,6 +266,14 @@ def test_queries_expire_and_a_late_label_still_counts():
     assert learner.stats.labels_learned == 1
 
 
+def test_a_note_says_when_a_full_queue_holds_the_budget_back():
+    learner, rows = scripted(budget="10%", max_open_queries=40), doubts(np.linspace(0, 1, 2000))
+    for count, batch in enumerate(batches(rows, 100)):
+        assert count > 1 or not learner.notes()
+        learner.observe(batch)
+    assert "max_open_queries" in learner.notes()[0]
+
+
 def test_a_back_fill_leaves_room_for_fresh_examples():
     clock, rng = Clock(), np.random.default_rng(0)
     learner = scripted(budget="10%", max_open_queries=400, clock=clock)

@@ -64,7 +64,7 @@ def test_the_models_confidence_narrows_the_interval():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda each: each.confidence > 0.95, "how hard it is"),
+        (lambda each: each.confidence > 0.95, "the model's confidence"),
         (lambda each: each.prediction == "a" and each.at % 4, "class"),
         (lambda each: each.at < 1500, "the later ones have none"),
         (lambda each: each.at < 10, "too few"),

@@ -77,12 +77,14 @@ def test_weights_that_learned_a_lost_label_are_not_saved(start, tuning, may_trai
         service.saved_model()
     wait_until(lambda: not stored.exists())
     assert service.status().relearning
+    assert service.status().fine_tuning.is_outdated
     assert accuracy(service) > 0.85
 
     may_train.set()
     wait_until_tuned(service, 240 - (change == "forget"))
     assert jobs[0].start is None
     assert weights_in(service.saved_model().to_bytes()) not in (before, None)
+    assert not service.status().fine_tuning.is_outdated
 
 
 def test_a_damaged_file_is_tuned_anew(start, tuning, may_train, tmp_path):

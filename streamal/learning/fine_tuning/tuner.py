@@ -48,6 +48,7 @@ logger = logging.getLogger(__name__)
 class TuningReport(BaseModel):
     labels: int = Field(description="The labels that the tuned encoder has learned from")
     is_consulted: bool = Field(description="Whether its forecasts have earned it a say")
+    is_outdated: bool = Field(description="Whether it has learned a label that is now gone")
     problem: str | None = Field(description="Why the last round failed")
 
 
@@ -125,8 +126,12 @@ class Tuner:
     def report(self) -> TuningReport | None:
         if not self._settings.fine_tune:
             return None
-        labels = self.tuned.labels if self.tuned else 0
-        return TuningReport(labels=labels, is_consulted=self._is_consulted, problem=self._problem)
+        return TuningReport(
+            labels=self.tuned.labels if self.tuned else 0,
+            is_consulted=self._is_consulted,
+            is_outdated=self.is_outdated,
+            problem=self._problem,
+        )
 
     @property
     def _is_consulted(self) -> bool:

@@ -186,7 +186,7 @@ class AuditSample:
         if len({each.confidence for each in records}) > 1:
             score = np.corrcoef(ranks, was_answered)[0, 1] ** 2 * len(rows)
             if chdtrc(1, score) < SIGNIFICANCE:
-                return "whether one is answered depends on how hard it is"
+                return "whether one is answered depends on the model's confidence in it"
         names = [str(self.task.classes_of(each.prediction)[:1]) for each in records]
         groups, rate = np.unique(names, return_inverse=True)[1], was_answered.mean()
         gaps = np.bincount(groups, was_answered - rate) ** 2 / np.bincount(groups)
