@@ -50,10 +50,12 @@ def calibration(data: Path, seed: int) -> dict:
             {key: row[key] for key in row if key != "llm"}
             for row in rows_of(data / f"{name}.csv.gz")
         ]
-        steps = list(Simulation(delay=DELAY, budget=0.04, seed=seed).steps(rows))
+        simulation = Simulation(delay=DELAY, budget=0.04, seed=seed)
+        steps = list(simulation.steps(rows))
         confidence = np.concatenate([each.probabilities.max(axis=1, initial=0) for each in steps])
-        said = [str(value) for each in steps for value in each.values]
-        right, half = np.array(said) == [str(row["label"]) for row in rows], len(rows) // 2
+        said = np.array([value for each in steps for value in each.values])
+        right = said == [simulation.scorecard.target(row["label"]) for row in rows]
+        half = len(rows) // 2
         figures[name] = calibration_error(confidence[half:], right[half:])
         if name == "adult":
             sure = np.flatnonzero(confidence[:5000] > 0.95)

@@ -84,7 +84,7 @@ def test_a_spreadsheet_runs_no_cell_of_an_export(start, tmp_path):
     text = streamal("export", "--state-dir", tmp_path / "state", "--format", "csv")
 
     cells = [cell for row in csv.reader(io.StringIO(text, newline="")) for cell in row]
-    assert len(cells) == 8 * (1 + len(AWKWARD))
+    assert len(cells) == 9 * (1 + len(AWKWARD))
     assert not [cell for cell in cells if cell.lstrip().startswith(("=", "+", "-", "@"))]
 
 
@@ -125,8 +125,8 @@ def test_an_order_that_was_not_confirmed_is_not_reported_as_in_vain(served, monk
     service.submit_labels(history(1, labeler="ann"))
     carry_out, failures = getattr(service, order[0]), [UnavailableError("not yet read back")]
 
-    def unconfirmed(*arguments):
-        count = carry_out(*arguments)
+    def unconfirmed(*arguments, **named):
+        count = carry_out(*arguments, **named)
         if failures:
             raise failures.pop()
         return count
