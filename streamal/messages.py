@@ -132,6 +132,7 @@ class Query(Message):
     seen_at: Time | None = Field(None, description="When the example happened")
     asked_at: Time
     expires_at: Time
+    in_backlog: bool = Field(False, description="Whether the replica was behind when it asked")
     audit: Audit | None = Field(None, exclude=True)
     traffic: Traffic | None = Field(None, exclude=True)
 
@@ -149,7 +150,7 @@ class Query(Message):
         return self.asked_at if self.seen_at is None else self.seen_at
 
 
-_BLANK_QUERY = dict.fromkeys(Query.model_fields)
+_BLANK_QUERY = dict.fromkeys(Query.model_fields) | {"in_backlog": False}
 
 
 class Label(Message):

@@ -133,11 +133,11 @@ class LearningLoop:
         self.pipeline.novelty.note_probabilities(live.untempered.probabilities)
         self._novel_share.observe(live, features, self.pipeline.encoder.revision)
         first, round = self._position, self._round(now)
-        round.batch = first, live
+        round.batch, round.is_backlog = (first, live), is_backlog
         self._position, self._examples = first + len(examples), self._examples + len(examples)
         screens = self.pipeline.screen(self.strategy, live.untempered, examples)
         batch = ScreenedBatch(ids, examples, times, screens, first)
-        self._selector.select(batch, served, round, is_backlog)
+        self._selector.select(batch, served, round)
         if self._cascade:
             self._cascade.route(batch, served, self._selector, round)
         asked = round.queries.items()

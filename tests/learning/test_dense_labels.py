@@ -1,8 +1,9 @@
 """Many labels cost less each, and the model stays as good."""
 
 import numpy as np
+import pytest
 
-from streamal import Simulation
+from streamal import ActiveLearner, Simulation
 from streamal.messages import Label
 from tests.learning.streams import Clock, Replica, accuracy, batches, blobs, split
 
@@ -38,6 +39,12 @@ def test_in_a_backlog_fitting_takes_a_tenth_of_the_time_and_then_catches_up():
     behind.work()
     assert behind.stats.labels_learned == live.stats.labels_learned == 1200
     assert right(behind, unseen) > right(live, unseen) - 0.01
+
+
+@pytest.mark.parametrize("is_backlog", [False, True])
+def test_a_query_says_whether_it_was_asked_in_a_backlog(is_backlog):
+    queries = ActiveLearner().observe(split(blobs(200))[0], is_backlog=is_backlog).queries
+    assert {query.in_backlog for query in queries} == {is_backlog}
 
 
 def test_a_drift_in_a_backlog_is_followed():

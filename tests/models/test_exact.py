@@ -122,14 +122,15 @@ def test_taught_labels_take_time_only_with_no_stream_and_in_no_order(reasons, cl
     assert timed.times.tolist() == times
 
 
-def test_a_delay_counts_the_labels_that_came_meanwhile():
+@pytest.mark.parametrize(("in_backlog", "delays"), [(False, [0, 1, 2, 3, 3, 3]), (True, [0] * 6)])
+def test_a_delay_counts_the_labels_that_came_meanwhile_outside_a_backlog(in_backlog, delays):
     def answered(at):
         asked = item("margin", at=at)
-        query, answer = asked.query.model_copy(update={"asked_at": at}), asked.answers[0]
-        return replace(asked, query=query, answers=(answer._replace(at=at + 35),))
+        query = asked.query.model_copy(update={"asked_at": at, "in_backlog": in_backlog})
+        return replace(asked, query=query, answers=(asked.answers[0]._replace(at=at + 35),))
 
     timed = Clock(1000).timed(labels([0] * 6), [*map(answered, range(0, 60, 10))], [True] * 6, 99)
-    assert timed.delays.tolist() == [0, 1, 2, 3, 3, 3]
+    assert timed.delays.tolist() == delays
 
 
 def test_a_delay_follows_from_the_order_of_events_and_not_from_their_pace():

@@ -96,8 +96,9 @@ class Clock:
 
         From the query, a forecast would know more of its row's time than the served one did. From
         the example, it would be worse, as rows are picked where later labels have raised doubt.
+        A backlog's delays end with it, so the model must not be weighed for them.
         """
-        if item.query is None or item.answer is None:
+        if item.query is None or item.answer is None or item.query.in_backlog:
             return 0.0
         times = item.seen_at, item.query.asked_at, item.answer.at
         seen, asked, place = (bisect.bisect_right(self._answered, each) for each in times)

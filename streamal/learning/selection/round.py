@@ -23,6 +23,8 @@ class Round:
         self.pipeline, self.store, self.now, self._queue = pipeline, store, now, queue
         self.priority = Priority.LIVE
         """The priority of the current examples. Open queries of a lower one make room for them."""
+        self.is_backlog = False
+        """Whether more batches are waiting."""
         self.queries: dict[int, Query] = {}
         """By their examples' positions in the stream."""
         self.batch: tuple[int, Predictions] | None = None
@@ -83,6 +85,7 @@ class Round:
             seen_at=candidate.seen_at,
             asked_at=self.now,
             expires_at=self.now + pipeline.settings.query_ttl,
+            in_backlog=self.is_backlog,
             audit=audit,
             traffic=traffic,
             **predicted,

@@ -60,12 +60,13 @@ class Selector:
         """The candidates that time alone may pay for. Under a share, only new examples earn."""
         return self._shortlist.best(len(self._shortlist)) if self._is_rate else []
 
-    def select(self, batch: ScreenedBatch, served: Served, round: Round, is_backlog: bool) -> None:
+    def select(self, batch: ScreenedBatch, served: Served, round: Round) -> None:
         """Add the queries that a batch earns to `round`. Audits will grade what was `served`."""
         if not (batch.position or round.pipeline.labels or round.open_queries):
             self.budget.advance()  # a model that knows nothing has no reason to wait
         params = self._params
-        is_rationed = is_backlog or (round.open_queries > params.long_queue and not self._is_rate)
+        is_long = round.open_queries > params.long_queue and not self._is_rate
+        is_rationed = round.is_backlog or is_long
         self._allowance = self._allowance if is_rationed else math.inf
         labels = params.most_labels_at_once
         if self._strategy.screen and not is_rationed:
