@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from importlib.metadata import version
 
 import pytest
 from typer.testing import CliRunner
@@ -29,6 +30,10 @@ def table(tmp_path):
     lines = [f"{row['x']},{row['y']},{truth(row)}" for row in examples(1200)]
     (tmp_path / "table.csv").write_text("\n".join(["x,y,label", *lines, lines[0]]))
     return tmp_path / "table.csv"
+
+
+def test_the_version_needs_no_command():
+    assert streamal("--version") == f"streamal {version('streamal')}\n"
 
 
 def test_send_leaves_the_label_out(served, table):
