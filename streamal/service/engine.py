@@ -160,9 +160,10 @@ class Engine:
             known = unlabeled.storable(self._ledger, known, self._redact)
             self._follow_classes()
             self._loop.restore(*known, self.clock())
-            # A model may put off its fit until it is asked.
+            # The first prediction loads compiled code. A user's model may fail on a made-up row.
             pipeline = self._loop.pipeline
-            pipeline.predict(pipeline.encoder.encode([{}]))
+            for _, example in known.recent[-1:]:
+                pipeline.predict(pipeline.encoder.encode([example]))
             if self._settings.decisions_topic:
                 audits = self._ledger.audited(KEPT_AUDITS)
                 self._cascade.record((Change(None, item) for item in audits), pipeline.task)

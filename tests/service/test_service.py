@@ -245,3 +245,18 @@ def test_a_label_that_the_model_fails_on_stops_neither_the_service_nor_its_resta
     service = start(model=model)
     assert (service.status().labels, service.status().labels_set_aside) == (31, 1)
     assert predicted(service, -2, 2) == ["low", "high"]
+
+
+class NeedsItsField(GaussianNB):
+    def predict_proba_one(self, x):
+        return super().predict_proba_one({"x": x["x"]})
+
+
+@pytest.mark.parametrize("seen", [0, 20])
+def test_a_restart_gives_a_users_model_no_made_up_row(start, caplog, seen):
+    service = start(model=f"{__name__}:NeedsItsField")
+    service.submit_labels(history(20))
+    if seen:
+        feed(service, examples(seen, 100))
+    assert predicted(start(model=f"{__name__}:NeedsItsField"), -2, 2) == ["low", "high"]
+    assert "the model failed" not in caplog.text
