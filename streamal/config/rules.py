@@ -70,6 +70,7 @@ class Rules(Section):
 
     examples_topic: str
     former_examples_topic: str | None
+    queries_topic: str | None = None
     task: TaskName
     classes: tuple[str, ...]
     class_aliases: dict[str, str]
@@ -112,11 +113,12 @@ class Rules(Section):
 
 def for_command(settings: Settings, rules: Rules | None) -> Settings:
     """A command follows the deployment. It may exclude more, and name its file's id column or
-    another examples topic.
+    other topics.
     """
     if rules is None:
         return settings
-    own = settings.model_fields_set & {"id_field", "examples_topic"}
+    own = settings.model_fields_set & {"id_field", "examples_topic", "queries_topic"}
+    own |= set() if rules.queries_topic else {"queries_topic"}
     followed = rules.model_dump(exclude=own | {"class_changes", "decisions_topic"})
     followed["exclude_fields"] = (*rules.exclude_fields, *settings.exclude_fields)
     return with_class_changes(settings.model_copy(update=followed), rules.class_changes)
@@ -132,6 +134,8 @@ def for_replica(settings: Settings, rules: Rules | None) -> Settings:
         return settings
     if settings.brokers:
         _check_examples_topic(settings, rules)
+        if "queries_topic" not in settings.model_fields_set:
+            check_queries_topic(settings, rules)
     elif settings.examples_topic != rules.examples_topic:  # the embedded log has only one
         settings = settings.model_copy(update={"former_examples_topic": rules.examples_topic})
     given, kept = settings.model_fields_set, {"exclude_fields"}
@@ -150,6 +154,15 @@ def check_replica(settings: Settings, rules: Rules) -> None:
         raise SettingsError(
             f"the deployment now publishes decisions to {rules.decisions_topic}, and this "
             "replica's examples would get none; start this replica again, and it will follow"
+        )
+
+
+def check_queries_topic(settings: Settings, rules: Rules) -> None:
+    """Raises SettingsError if examples would go where the deployment does not look for them."""
+    if rules.queries_topic not in (None, settings.queries_topic):
+        raise SettingsError(
+            f"the deployment of {settings.labels_topic} does not use {settings.queries_topic}; set "
+            f"queries_topic to {rules.queries_topic}, or name another deployment's labels_topic"
         )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
-from streamal.config.rules import Rules, for_command
+from streamal.config.rules import Rules, check_queries_topic, for_command
 from streamal.config.settings import Settings
 from streamal.errors import InputError
 from streamal.inputs.documents import parse
@@ -38,15 +38,15 @@ class BrokerClient:
     def __enter__(self) -> Self:
         with ExitStack() as resources:
             log = resources.enter_context(closing(self._log))
-            identity = log.identity()
-            self._has_topics = None not in identity
             self.rules: Rules | None = None
             """None until a replica has run on these topics."""
-            if identity.labels is not None:
+            if log.identity().labels is not None:
                 log.prepare(Topic.LABELS)
                 self.rules, _ = read_rules(log, self._given.broker_timeout)
             self.settings = for_command(self._given, self.rules)
             log.names[Topic.EXAMPLES] = self.settings.examples_topic
+            log.names[Topic.QUERIES] = self.settings.queries_topic
+            self._has_topics = None not in log.identity()
             self._redact = Roles(self.settings).redact
             self._resources = resources.pop_all()
         return self
@@ -107,6 +107,9 @@ class BrokerClient:
 
     @cached_property
     def _intake(self) -> LabelIntake:
+        if self.rules:
+            check_queries_topic(self.settings, self.rules)
+            self._require_topics()
         return LabelIntake(self._join, self.settings, self._redact)
 
     @cached_property

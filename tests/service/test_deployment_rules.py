@@ -1,4 +1,4 @@
-"""A deployment's examples topic, task, classes and exclusions travel with its topics."""
+"""A deployment's topic names, task, classes and exclusions travel with its topics."""
 
 import httpx
 import pytest
@@ -118,3 +118,29 @@ def test_a_replica_without_decisions_topic_leaves_no_example_undecided(topics, s
     wait_until(lambda: len(topics.messages("decisions")) == 6)
     for settings in ({"decisions_topic": "off"}, {}):
         assert start("early", **settings, **topics.settings).status().decisions is None
+
+
+def test_commands_find_the_queries_topic(topics, brokers, start, tmp_path, monkeypatch):
+    service = start(**topics.settings)
+    monkeypatch.delenv("STREAMAL_QUERIES_TOPIC")
+    rows = [{"id": f"h{row}", "x": row, "label": "ab"[row % 2]} for row in range(4)]
+    streamal("teach", json_lines(tmp_path / "rows.jsonl", rows), *brokers)
+    reaches(service, labels=4)
+    streamal("forget", "h0", *brokers)
+    assert len(streamal("export", *brokers).splitlines()) == 3
+
+
+def test_nothing_is_taught_to_another_queries_topic(topics, brokers, start, tmp_path, monkeypatch):
+    start(**topics.settings)
+    monkeypatch.setenv("STREAMAL_QUERIES_TOPIC", topics.name("examples"))
+    rows = json_lines(tmp_path / "rows.jsonl", [{"x": 1, "label": "a"}])
+    with pytest.raises(SettingsError, match=f"set queries_topic to {topics.name('queries')}"):
+        streamal("teach", rows, *brokers)
+    assert not topics.read("examples")
+
+
+def test_a_replica_that_leaves_out_the_queries_topic_is_refused(topics, start):
+    start(**topics.settings)
+    settings = {name: value for name, value in topics.settings.items() if name != "queries_topic"}
+    with pytest.raises(SettingsError, match=f"set queries_topic to {topics.name('queries')}"):
+        start("second", **settings)
