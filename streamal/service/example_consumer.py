@@ -2,10 +2,11 @@
 
 import logging
 import math
+import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 
 import orjson
 
@@ -102,6 +103,7 @@ class ExampleConsumer:
         """When this replica was last seen to be in the group, and caught up."""
         self.quiet_at = -math.inf
         """When a turn last began that found nothing to read."""
+        self._turn_is_over: threading.Event | None = None
         self.predictions: Counter[str] = Counter()
         self._limit, self._assignments, self._queries_end = SMALLEST_POLL, 0, 0
         self._unfinished: Sequence[Record] = ()
@@ -119,10 +121,23 @@ class ExampleConsumer:
             self._consume()
             self.progress.save(is_final=True)
             while self.pause and not replica.stopping.wait(PAUSE_SECONDS):
-                self._ask_when_idle()
+                with self._as_a_turn():
+                    self._ask_when_idle()
                 if self._is_newest_good():
                     logger.info("the newest records are good, so reading goes on")
                     self.pause = None
+
+    def wait_for_turn(self, timeout: float) -> bool:
+        """Wait until what has been polled or picked so far is published."""
+        return self._turn_is_over is None or self._turn_is_over.wait(timeout)
+
+    @contextmanager
+    def _as_a_turn(self) -> Iterator[None]:
+        self._turn_is_over = is_over = threading.Event()
+        try:
+            yield
+        finally:
+            is_over.set()
 
     def _consume(self) -> None:
         """Read as a member of the group, until a stop or a pause."""
@@ -132,7 +147,8 @@ class ExampleConsumer:
                 self.member = member
                 with suppress(Stopped):
                     while not (replica.stopping.is_set() or self.pause):
-                        self._turn(member)
+                        with self._as_a_turn():
+                            self._turn(member)
                 if not (self.pause or self.heartbeat.problem):
                     member.put_back(self._unfinished)
                     self._commit(member, is_idle=True)

@@ -268,7 +268,7 @@ class Service:
             count, records = replica.engine.erasures(ids[start : start + FOLLOWED_AT_ONCE])
             replica.send_and_wait(Topic.LABELS, records)
             known += count
-        if not self._workers.maintenance.tidy(self.settings.broker_timeout):
+        if not self._workers.finish_erasing(self.settings.broker_timeout):
             logger.warning("erasure from the files waits until nothing else is reading them")
         return known
 

@@ -81,6 +81,11 @@ class Workers:
             ends = {Topic.QUERIES: self._replica.ends[Topic.QUERIES]}
             self._replica.wait_until_read(ends, READ_BACK_SECONDS)
 
+    def finish_erasing(self, timeout: float) -> bool:
+        """A query that was picked before the order is published after it, and must go too."""
+        is_published = self._examples.wait_for_turn(timeout)
+        return self.maintenance.tidy(timeout) and is_published
+
     def has_read_all(self, since: float) -> bool:
         if (machine := self._machine) and machine.quiet_at <= (
             since := max(since, machine.ended_at)

@@ -3,6 +3,7 @@
 import pickle
 import struct
 import threading
+import time
 
 import httpx
 import pytest
@@ -11,6 +12,7 @@ from streamal import ActiveLearner
 from streamal.config.settings import Settings
 from streamal.messages import Label
 from streamal.service.engine import Engine
+from streamal.service.replica import Replica
 from streamal.storage.log import wire
 from streamal.storage.log.base import JOINED, Topic
 from streamal.storage.log.embedded import EmbeddedLog
@@ -151,3 +153,23 @@ def test_a_stop_during_read_back_commits_all_that_was_predicted(log, start, monk
     wait_until(lambda: service.status().queries == 10)
     service.settle()
     assert service._replica.log.ends(Topic.PREDICTIONS)[Topic.PREDICTIONS] == 10
+
+
+def test_forget_waits_for_a_query_that_was_already_picked(start, tmp_path, monkeypatch):
+    service, query_records = start(budget=1), Replica.query_records
+    is_picked, is_released = threading.Event(), threading.Event()
+
+    def slowly(replica, queries):
+        if queries:
+            is_picked.set()
+            wait_until(lambda: service.forgotten(["a"]))
+            time.sleep(0.5)
+            is_released.set()
+        return query_records(replica, queries)
+
+    monkeypatch.setattr(Replica, "query_records", slowly)
+    service.submit_examples(body([private("a")]))
+    assert is_picked.wait(30)
+    service.forget(["a"])
+    assert is_released.is_set()
+    assert not files_holding(tmp_path / "state", "name-a")
