@@ -41,10 +41,12 @@ def test_prometheus_has_data_for_every_dashboard_query(tool, kafka, run_service,
     # The feed knows only the default topic names, so no other test on this broker uses them.
     classifier = run_service(brokers=kafka.brokers, budget="30%", audit_share=0.5)
     regressor = run_service(task="regression", budget="30%", audit_share=0.5)
+    # Grading gets little CPU, so it may never catch up with the model that the feed keeps growing.
+    graded = run_service(budget="30%", audit_share=0.5)
     deciding = {"decisions_topic": "decisions", "max_error": "30%", "classes": "True,False"}
     decider = run_service(budget="50%", **deciding)
     address = f"127.0.0.1:{free_port()}"
-    jobs = {"classifier": classifier, "regressor": regressor, "decider": decider}
+    jobs = {"classifier": classifier, "regressor": regressor, "decider": decider, "graded": graded}
     config = scrape_config(tmp_path, jobs)
     commands = {
         "feed": [sys.executable, ROOT / "deploy/feed.py", kafka.brokers, "--rate=100", "--delay=0"],
@@ -52,15 +54,15 @@ def test_prometheus_has_data_for_every_dashboard_query(tool, kafka, run_service,
     }
     commands["prometheus"].append(f"--storage.tsdb.path={tmp_path / 'series'}")
     with ExitStack() as stack:
-        processes = {}
         for name, command in commands.items():
-            process = processes[name] = Process(command, tmp_path / f"{name}.log")
+            process = Process(command, tmp_path / f"{name}.log")
             process.launch()
             stack.callback(process.kill)
         producer = KafkaProducer(bootstrap_servers=kafka.brokers)
         stack.callback(producer.close)
         producer.send("streamal.examples", b"{broken").get(60)
-        teach_a_line(regressor)
+        teach(regressor, lambda x: x)
+        teach(graded, lambda x: x > 0)
         api = stack.enter_context(httpx.Client(base_url=f"http://{address}", trust_env=False))
 
         empty = dict(queries())
@@ -71,8 +73,6 @@ def test_prometheus_has_data_for_every_dashboard_query(tool, kafka, run_service,
                     del empty[name]
             if any("decider" in query or "confident" in query for query in empty.values()):
                 answer_a_batch(decider)
-            if all("streamal_model_" in query for query in empty.values()):
-                processes["feed"].kill()  # a model that grows this fast outdates its grading
             return not empty
 
         with suppress(TimeoutError):
@@ -96,11 +96,12 @@ def scrape_config(folder, services):
     return path
 
 
-def teach_a_line(service):
+def teach(service, label):
     for start in range(0, 300, 100):
         service.post("/v1/examples", [{"x": math.sin(n)} for n in range(start, start + 100)])
         asked = wait_until(lambda: service.get("/v1/queries", limit=100), "a query")
-        service.post("/v1/labels", [{"id": q["id"], "label": q["example"]["x"]} for q in asked])
+        answers = [{"id": q["id"], "label": label(q["example"]["x"])} for q in asked]
+        service.post("/v1/labels", answers)
 
 
 def answer_a_batch(service):
@@ -114,8 +115,9 @@ def queries():
     usual = "classifier"
     for panel in PANELS:
         usual = "decider" if panel["title"] == "Decisions" else usual  # the last row
-        job = "regressor" if panel["title"] == "Mean absolute error" else usual
         for target in panel.get("targets", []):
+            job = "graded" if "streamal_model_accuracy" in target["expr"] else usual
+            job = "regressor" if panel["title"] == "Mean absolute error" else job
             query = target["expr"].replace("$job", job).replace("$namespace", ".*")
             yield f"{panel['title']} {target['refId']}", query.replace("$__rate_interval", "1m")
     for rule in ALERTS:
